@@ -1,0 +1,19 @@
+"""Sparse blind source separation: find A and S in X = A·S + N."""
+
+from bsslab import datasets, diagnostics, metrics
+from bsslab.api import iterate, separate
+from bsslab.methods import METHODS
+from bsslab.result import Separation, SeparationWarning
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "METHODS",
+    "Separation",
+    "SeparationWarning",
+    "datasets",
+    "diagnostics",
+    "iterate",
+    "metrics",
+    "separate",
+]

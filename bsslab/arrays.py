@@ -1,0 +1,40 @@
+"""The array type and the small matrix operations that every layer uses."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+TINY = 1e-30  # keeps 0/0 finite, in float32 too
+
+
+def unit_columns(matrix: Array) -> Array:
+    """Scale each column to unit norm. Leading axes are a batch."""
+    norms = np.sqrt(np.einsum("...ij,...ij->...j", matrix, matrix))
+    return matrix / np.maximum(norms, TINY)[..., None, :]
+
+
+def matrix_power(symmetric: Array, power: float) -> Array:
+    """A real power of a positive semi-definite matrix."""
+    values, vectors = np.linalg.eigh(symmetric)
+    return (vectors * np.maximum(values, 1e-14 * values[-1] + TINY) ** power) @ vectors.T
+
+
+def nearest_orthogonal(matrix: Array) -> Array:
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    return left @ right
+
+
+def column_change(new: Array, old: Array) -> Array:
+    """How far the column that moved most has moved: for unit columns, an angle in radians."""
+    move = new - old
+    return np.sqrt(np.einsum("...ij,...ij->...j", move, move).max(axis=-1))
+
+
+def gram(left: Array, right: Array) -> Array:
+    """left·rightᵀ in float64, whatever the precision of the long rows."""
+    if len(left) * len(right) <= 36:  # BLAS is slower on such thin matrices than on their rows
+        return np.vecdot(left[:, None], right[None]).astype(np.float64, copy=False)
+    return (left @ right.T).astype(np.float64, copy=False)

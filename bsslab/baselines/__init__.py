@@ -1,0 +1,1 @@
+"""PCA and ICA, for comparison. They see the same coefficients as the sparse methods."""

@@ -1,0 +1,44 @@
+"""Ready-made mixtures for the labs and lessons."""
+
+from collections.abc import Sequence
+
+from bsslab.datasets.bundled import PHOTOS, VOICES, photos, voices
+from bsslab.datasets.mixtures import (
+    Mixture,
+    ge_sources,
+    mix,
+    mixing_from_angles,
+    random_mixing,
+    spike_sources,
+    unit_power,
+)
+
+EXAMPLES = ("photos", "voices", "spikes", "ge")
+
+
+def example(
+    name: str,
+    *,
+    angles: Sequence[float] | None = None,
+    snr: float = 30,
+    beta: float = 0.5,
+    seed: int = 0,
+) -> Mixture:
+    """A simulated mixture of sources of unit power.
+
+    With two `angles` in degrees it has two sources and two channels; without, three sources in
+    six channels. `beta` is the shape of the "ge" sources.
+    """
+    count = 3 if angles is None else len(angles)
+    if name == "photos":
+        sources = photos(*PHOTOS[:count])
+    elif name == "voices":
+        sources = voices(*VOICES[:count])
+    elif name == "spikes":
+        sources = spike_sources((count, 2048), seed=seed)
+    elif name == "ge":
+        sources = ge_sources((count, 4096), beta, seed)
+    else:
+        raise ValueError(f"There is no example {name!r}. Choose from: {', '.join(EXAMPLES)}.")
+    mixing = random_mixing(6, count, 2, seed) if angles is None else mixing_from_angles(*angles)
+    return mix(unit_power(sources), mixing, snr, seed)

@@ -1,0 +1,51 @@
+"""Can two sources be told apart? Only if turning the pair changes its distribution."""
+
+from itertools import combinations
+
+import numpy as np
+
+from bsslab.arrays import TINY, Array, gram, matrix_power
+from bsslab.problem import Problem
+from bsslab.sparse.axes import doubled_angles
+from bsslab.subspace import noise_edge
+
+SIGNIFICANT = 4.0  # standard errors
+QUICK_LOOK = 1024  # the coarsest, least noisy coefficients: enough to clear most pairs
+LAG = 4  # far enough that coefficients are uncorrelated, near enough to share their variance
+
+
+def ambiguous_pairs(problem: Problem, unmixing: Array) -> list[tuple[int, int]]:
+    """The pairs of sources whose joint scatter shows no preferred axes."""
+    pairs = list(combinations(range(len(unmixing)), 2))
+    # A solver picks the least Gaussian of all directions, which flatters many sources more.
+    needed = SIGNIFICANT + 0.15 * (len(unmixing) - 2)
+    used = np.flatnonzero(problem.used)
+    for columns in (used[-QUICK_LOOK:], used):
+        if pairs:
+            sources = unmixing @ problem.coefficients.take(columns, axis=1)
+            pairs = [pair for pair in pairs if axis_evidence(sources[list(pair)]) < needed]
+    return pairs
+
+
+def noise_only(problem: Problem, unmixing: Array, noise: Array) -> Array:
+    """The sources whose variance the noise alone explains."""
+    live = problem.observations.live
+    samples = problem.samples if live.all() else problem.samples[:, live]
+    variance = np.vecdot(unmixing @ gram(samples, samples), unmixing) / live.sum()
+    from_noise = np.vecdot(unmixing @ problem.noise_covariance(noise), unmixing)
+    return np.flatnonzero(variance < 1.05 * noise_edge(len(noise), live.sum()) * from_noise)
+
+
+def axis_evidence(pair: Array) -> float:
+    """Evidence, in standard errors, that two rows have axes. It is blind to how they are mixed.
+
+    With θ the angle of a whitened sample, non-Gaussian sources favour some 4θ, and sources whose
+    variances change in different ways keep their 2θ from one sample to the next.
+    """
+    white = matrix_power(pair @ pair.T / pair.shape[1], -0.5) @ pair
+    doubled = doubled_angles(white)
+    shape, persistence = doubled**2, doubled[LAG:] * doubled[:-LAG].conj()
+    return max(
+        abs(shape.sum()) / np.sqrt(np.vdot(shape, shape).real / 2 + TINY),
+        persistence.sum().real / np.sqrt(np.vdot(persistence, persistence).real / 2 + TINY),
+    )

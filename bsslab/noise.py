@@ -1,0 +1,70 @@
+"""The noise level when no direction of the data holds noise alone, as when m = n.
+
+Two clues remain. No source can be quieter than its noise, which bounds the level from above. And
+unmixing correlates the noise of the sources, which shows wherever two of them are quiet together.
+"""
+
+import numpy as np
+
+from bsslab.arrays import TINY, Array, gram
+from bsslab.local import Energy, local_energy
+from bsslab.problem import Problem
+
+
+def channel_noise(problem: Problem, unmixing: Array, energy: Energy | None = None) -> Array:
+    """The noise variance of each channel, in the problem's units; 0 if it cannot be seen."""
+    if problem.subspace.noise is not None:
+        return problem.subspace.noise
+    if energy is None:
+        energy = local_energy(problem, unmixing)
+    gains = unmixing @ problem.subspace.projector
+    quiet, has_rests = _quiet_level(problem, energy)
+    quiet = quiet + 1e-12 * energy.local.mean(axis=1)
+    quietest = np.argmin(quiet / (gains**2).sum(axis=1))
+    ceiling = quiet[quietest] / (gains[quietest] ** 2).sum()
+
+    # Price's theorem: E[f(y_i)·f(y_j)] = noise covariance · E[f′(y_i)·f′(y_j)]. With the linear
+    # part of f taken out, a small error in the unmixing does not pass for noise.
+    score, slope = energy.attenuated(2 * quiet[:, None])
+    linear = (np.vecdot(score, energy.values) / np.vecdot(energy.values, energy.values))[:, None]
+    size = quiet[:, None].astype(score.dtype)
+    score = (score - linear * energy.values) * np.sqrt(size)
+    slope = (slope - linear) * size * problem.used
+    gains = gains * np.sqrt(ceiling / quiet[:, None])
+    i, j = np.triu_indices(len(gains), 1)
+    error = np.sqrt(gram(score**2, score**2)[i, j]) + TINY
+    design = gains[i] * gains[j] * (gram(slope, slope)[i, j] / error)[:, None]
+    observed = gram(score, score)[i, j] / error
+
+    # Levels are in units of the ceiling: a common one first, then each channel's departure.
+    together = design.sum(axis=1)
+    precision = together @ together + 1
+    common = (together @ observed + has_rests[quietest]) / precision
+    if not has_rests[quietest]:  # too high a level does far more harm than too low a one
+        common -= 9 / (precision * max(common, TINY))
+    plain_to_see = has_rests[quietest] and quiet[quietest] > 0.05 * energy.local[quietest].mean()
+    common = np.clip(common, 0.5 * plain_to_see, 1)
+    spread = 0.3 * common
+    departure = np.linalg.solve(
+        spread**2 * design.T @ design + np.eye(gains.shape[1]),
+        spread**2 * design.T @ (observed - common * together),
+    )
+    levels = np.maximum(common + departure, common / 10)
+    return ceiling * levels / max(1, (gains**2 @ levels).max())
+
+
+def _quiet_level(problem: Problem, energy: Energy) -> tuple[Array, Array]:
+    """The variance of each source where it is quietest, and whether it seems to rest there."""
+    finest = problem.transform.bands[0].columns
+    columns = np.flatnonzero(problem.used[finest] if problem.used[finest].any() else problem.used)
+    columns = columns[:: len(columns) // 32768 | 1]
+    squares = energy.values.take(columns, axis=1) ** 2
+    if problem.clustered:
+        # Chosen by its neighbours alone, a coefficient is a fair sample of a quiet place.
+        around = (energy.local - energy.own / 2).take(columns, axis=1)
+        is_quiet = around <= np.quantile(around, 0.2, axis=1, keepdims=True)
+        quiet = (squares * is_quiet).sum(axis=1) / is_quiet.sum(axis=1)
+        return quiet, np.ones(len(quiet), bool)
+    # A source that is mostly zero has a narrow Gaussian core, on which two quantiles agree.
+    quiet, wider = np.quantile(squares, [0.2, 0.6], axis=1) / np.array([[0.2533], [0.8416]]) ** 2
+    return quiet, (wider < 1.35 * quiet) & (quiet < 0.25 * squares.mean(axis=1))

@@ -1,0 +1,147 @@
+"""Noise-aware relative Newton on a local-variance model: the default.
+
+With Y = B·Z, each pair of sources gives one equation,
+
+    Σ f(y_i)·h(y_j) − (noise covariance)_ij · Σ f′(y_i)·h′(y_j) = 0,
+
+where the score f = y / (local energy + floor) stresses places where source i is quiet, and h keeps
+source j only where it rises above its noise. Together they weigh every place and scale by its
+information. The second sum is the bias that the noise adds (Stein's lemma). The update
+B ← (I − E)·B solves the linearised equations pair by pair.
+
+Relative Newton steps are from Zibulevsky (2003), local variances from Pham and Cardoso (2001).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bsslab.arrays import TINY, Array, gram, matrix_power, unit_columns
+from bsslab.denoise import predict_noise
+from bsslab.local import Energy, local_energy
+from bsslab.noise import channel_noise
+from bsslab.problem import Problem
+from bsslab.sparse.axes import axes_rotation
+from bsslab.sparse.pairs import solve_pairs
+from bsslab.sparse.shared import starting_mixing
+
+LOWEST_FLOOR = 1e-8
+LONGEST_STEP = 0.4
+FLOOR_TUNINGS = 10
+
+
+class State(NamedTuple):
+    unmixing: Array
+    floor: Array  # per source, relative to its variance
+    noise: Array  # variance per channel
+    signal: Array  # the covariance of the coefficients, less the noise's
+    last_step: Array
+    tunings_left: int = FLOOR_TUNINGS
+    damping: float = 1.0
+    change: float = np.inf  # the last step, in standard errors of the estimate
+
+    @property
+    def mixing(self) -> Array:
+        return unit_columns(np.linalg.inv(self.unmixing))
+
+
+def init(problem: Problem, rng: np.random.Generator) -> State:
+    n_sources, noise = problem.n_sources, problem.subspace.noise
+    noise = np.zeros(len(problem.subspace.basis)) if noise is None else noise
+    signal = _signal_covariance(problem, noise)
+    unmixing = np.linalg.inv(starting_mixing(problem, rng, default="pca"))
+    if problem.options.start is None or isinstance(problem.options.start, str):
+        unmixing = matrix_power(unmixing @ signal @ unmixing.T, -0.5) @ unmixing
+        white = unmixing.astype(problem.coefficients.dtype) @ problem.coefficients
+        unmixing = axes_rotation(white) @ unmixing
+    floor = np.full((n_sources, 1), 0.01 if problem.clustered else 0.25)
+    return State(unmixing, floor, noise, signal, np.zeros((n_sources, n_sources)))
+
+
+def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
+    unmixing, floor, noise, signal = state[:4]
+    unmixing = unmixing / np.sqrt(np.vecdot(unmixing @ signal, unmixing))[:, None]
+    energy = local_energy(problem, unmixing)
+    if state.tunings_left and problem.subspace.noise is None:
+        noise = channel_noise(problem, unmixing, energy)
+        signal = _signal_covariance(problem, noise)
+    covariance = unmixing @ problem.noise_covariance(noise) @ unmixing.T
+    if state.tunings_left:
+        floor = _best_floor(problem, energy, floor, np.diag(covariance)[:, None])
+
+    gradient, across, along = _equations(problem, energy, floor, covariance)
+    newton = solve_pairs(gradient, across, along, margin=1.1)
+    error = np.sqrt(np.maximum(along / across, 1e-6) / problem.used.sum())
+    change = np.abs(newton / error).max()
+    newton /= max(1, np.abs(newton).sum(axis=1).max() / LONGEST_STEP)
+    # A secant rule: lengthen steps that keep their direction, and shorten those that swing back.
+    repeated = np.vdot(newton, state.last_step) / (np.vdot(state.last_step, state.last_step) + TINY)
+    damping = min(state.damping / (1 - np.clip(repeated, -1, 0.4)), 1.7)
+
+    tuned = (floor == state.floor).all() and (np.abs(noise - state.noise) <= 0.2 * noise).all()
+    tunings_left = 0 if tuned and change < 30 else max(0, state.tunings_left - 1)
+    unmixing = (
+        unmixing - min(damping, LONGEST_STEP / (np.abs(newton).max() + TINY)) * newton @ unmixing
+    )
+    change = np.inf if tunings_left else change
+    return State(unmixing, floor, noise, signal, newton, tunings_left, damping, change)
+
+
+def removed(problem: Problem, state: State) -> Array:
+    return predict_noise(problem, np.linalg.inv(state.mixing), state.noise)
+
+
+def _equations(
+    problem: Problem, energy: Energy, floor: Array, covariance: Array
+) -> tuple[Array, Array, Array]:
+    """Each pair's equation, and its derivatives in E_ij (across) and E_ji (along)."""
+    values = energy.values
+    variance = np.diag(covariance)[:, None].astype(values.dtype)
+    score, slope = energy.attenuated(floor + 2 * variance)
+    if not problem.used.all():
+        score *= problem.used
+        slope *= problem.used
+    # h = y − v·f′-like: the source less its likely noise, with a floor that is the noise alone.
+    kept, kept_slope = energy.attenuated(2 * variance + LOWEST_FLOOR)
+    kept *= -2 * variance
+    kept += values
+    kept_slope *= -2 * variance
+    kept_slope += 1
+
+    slopes = gram(slope, kept_slope)
+    gradient = gram(score, kept) - covariance * slopes
+    along = gram(np.multiply(score, values, out=score), kept_slope) - variance * slopes
+    power = np.multiply(kept, values, out=kept)
+    if problem.clustered:
+        across = gram(slope, power) - variance.T * slopes
+    else:
+        # The same for independent samples, without the scatter that heavy tails give that sum.
+        signal = power.sum(axis=1) - variance[:, 0] * (
+            kept_slope @ problem.used.astype(values.dtype)
+        )
+        across = np.outer(slope.sum(axis=1), signal) / problem.used.sum()
+    least = 1e-3 * problem.used.sum()
+    return gradient, np.maximum(across, least), np.maximum(along, least)
+
+
+def _best_floor(problem: Problem, energy: Energy, floor: Array, variance: Array) -> Array:
+    """Move each floor towards the score of most Fisher information, (Σ f′)² / Σ f²."""
+    columns = np.flatnonzero(problem.used)
+    columns = columns[:: len(columns) // (2048 if problem.clustered else 16384) | 1]
+    sample = Energy(*(part.take(columns, axis=1) for part in energy))
+    factors = np.array([1 / 1000, 1 / 30, 1, 10] if problem.clustered else [1 / 4, 1, 4])
+    floors = np.clip(floor * factors[:, None, None], LOWEST_FLOOR, 8)
+    score, slope = Energy(*(part[None] for part in sample)).attenuated(floors + 2 * variance)
+    information = slope.sum(axis=2).clip(0) ** 2 / np.einsum("fik,fik->fi", score, score)
+    information[factors == 1] *= (
+        1.1 if problem.clustered else 1.02
+    )  # a tie keeps the floor where it is
+    return floors[information.argmax(axis=0), range(len(floor))]
+
+
+def _signal_covariance(problem: Problem, noise: Array) -> Array:
+    """The covariance less the noise's, which may take at most 90% of any direction."""
+    whiten = problem.whitening
+    share, axes = np.linalg.eigh(whiten @ problem.noise_covariance(noise) @ whiten)
+    colour = np.linalg.solve(whiten, axes)
+    return (colour * np.maximum(1 - share, 0.1)) @ colour.T

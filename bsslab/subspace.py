@@ -1,0 +1,190 @@
+"""From the channel covariance: the number of sources, the noise per channel, the signal subspace.
+
+The model is factor analysis, C = L·Lᵀ + diag(noise). Directions outside the span of L hold noise
+alone, so their variances measure it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bsslab.arrays import Array
+from bsslab.observations import Observations
+
+SIGNIFICANT = 5.0  # standard errors
+RANK_TOLERANCE = 1e-12  # on eigenvalues of the correlation matrix
+MANY_SOURCES = 12
+WHITE_ENOUGH = 0.15  # correlation between neighbouring samples
+
+
+class Subspace(NamedTuple):
+    basis: Array  # channels × sources, orthonormal
+    projector: Array  # sources × channels: the least noisy left inverse of the basis
+    noise: Array | None  # variance per channel; None when no direction holds white noise alone
+    reason: str  # for the number of sources
+
+
+def find_subspace(observations: Observations, n_sources: int | None) -> Subspace:
+    centred, live = observations.centred, observations.live
+    if not live.all():
+        centred = centred[:, live]
+        centred = centred - centred.mean(axis=1, keepdims=True)
+    channels, count = centred.shape
+    covariance = centred @ centred.T / count
+    rank = _rank(covariance)
+
+    reason = "as asked"
+    if n_sources is None:
+        n_sources, reason = _count_sources(covariance, centred, rank)
+    elif n_sources > rank:
+        raise ValueError(
+            f"{n_sources} sources were asked for, but the data has rank {rank}: it varies along "
+            f"only {rank} directions. Ask for at most {rank}, or add independent channels."
+        )
+
+    noise = None if n_sources == channels else fit_noise(covariance, n_sources, count, rank)
+    if (
+        noise is not None
+        and noise.all()
+        and not _leaves_white(covariance, centred, noise, n_sources)
+    ):
+        noise = None
+    weights = noise**-0.5 if noise is not None and noise.all() else np.ones(channels)
+    vectors = _spectrum(covariance, weights)[1][:, :n_sources]
+    basis, triangle = np.linalg.qr(vectors / weights[:, None])
+    return Subspace(basis, triangle @ (vectors.T * weights), noise, reason)
+
+
+def fit_noise(covariance: Array, n_sources: int, count: int, rank: int) -> Array:
+    """Noise variances: all equal unless the data rejects that, and else by Fisher scoring."""
+    channels = len(covariance)
+    values, vectors = _spectrum(covariance, np.ones(channels))
+    if rank == n_sources:
+        return np.zeros(channels)
+    floor = RANK_TOLERANCE * np.diag(covariance)
+    level = max(values[n_sources:rank].sum() / (channels - n_sources), floor.min())
+    equal = np.full(channels, level)
+    if rank < channels:
+        return equal
+    score, information = _noise_score(values / level, vectors, n_sources, count)
+    evidence = score @ np.linalg.solve(information + np.eye(channels), score)
+    if evidence < channels + SIGNIFICANT * np.sqrt(2 * channels):
+        return equal
+
+    # A weak prior towards a common level settles the channels that the data says nothing about.
+    prior = 2 * (np.eye(channels) - 1 / channels)
+    log_noise = np.log(_unexplained_variance(covariance))
+    for _ in range(30):
+        values, vectors = _spectrum(covariance, np.exp(-log_noise / 2))
+        score, information = _noise_score(values, vectors, n_sources, count)
+        step = np.linalg.solve(information + prior, score - prior @ log_noise)
+        log_noise = np.maximum(log_noise + step.clip(-1, 1), np.log(floor))
+        if np.abs(step).max() < 0.02:
+            break
+    return np.exp(log_noise)
+
+
+def _leaves_white(covariance: Array, centred: Array, noise: Array, n_sources: int) -> bool:
+    """Whether what lies outside the subspace is white. Measured data often leaves signal there."""
+    weights = noise**-0.5
+    strongest = _spectrum(covariance, weights)[1][:, n_sources]
+    return (
+        abs(_memory((strongest * weights) @ centred))
+        < WHITE_ENOUGH + SIGNIFICANT / centred.shape[1] ** 0.5
+    )
+
+
+def _memory(row: Array) -> float:
+    """The correlation between neighbouring samples."""
+    return float(row[1:] @ row[:-1] / (row @ row + 1e-300))
+
+
+def _noise_score(values: Array, vectors: Array, n_sources: int, count: int) -> tuple[Array, Array]:
+    """Gradient and information of the likelihood in the log variances, from a whitened spectrum."""
+    outside = vectors[:, n_sources:]
+    score = outside**2 @ (values[n_sources:] - 1)
+    return count / 2 * score, count / 2 * (outside @ outside.T) ** 2
+
+
+def _count_sources(covariance: Array, centred: Array, rank: int) -> tuple[int, str]:
+    channels, count = centred.shape
+    values, vectors = _spectrum(covariance, np.ones(channels))
+    memory = _memory(vectors[:, rank - 1] @ centred)
+    independent = count * ((1 - memory**2) / (1 + memory**2)) ** 2  # smooth noise has fewer samples
+    found = _above_noise(values[:rank], max(int(independent), channels))
+    if rank < channels and not 0 < found < rank - 1:
+        found, reason = rank, f"the data has rank {rank}"
+    else:
+        reason = "the other directions hold only noise"
+        if rank == channels:
+            found = _fewer_with_unequal_noise(covariance, centred, found)
+        # Measured signals fade into smooth noise, whose last few directions may match by chance.
+        spare = 2 if abs(memory) < WHITE_ENOUGH else 4
+        if not 0 < found <= rank - spare:
+            found = _count_structured(vectors.T @ centred)
+            reason = reason if found < channels else "no direction looks like noise"
+    if found > MANY_SOURCES and found < channels and values[found - 1] < 2 * values[found]:
+        # Measured spectra vary a little everywhere, so significance alone would count dozens.
+        found = min(found, int(np.searchsorted(np.cumsum(values), 0.998 * values.sum())) + 1)
+        reason = "the eigenvalues fade with no edge; this many hold 99.8% of the variance"
+    return found, reason
+
+
+def _fewer_with_unequal_noise(covariance: Array, centred: Array, found: int) -> int:
+    """Unequal noise mimics sources: find the fewest that fit when each channel has its own."""
+    channels, count = centred.shape
+    values = _spectrum(covariance, _unexplained_variance(covariance) ** -0.5)[0]
+    fewest = max(1, int((values > noise_edge(channels, count) / (1 - channels / count)).sum()))
+    if fewest > 2 * MANY_SOURCES:
+        return fewest
+    for candidate in range(fewest, min(found or channels, fewest + 4)):
+        if (channels - candidate) ** 2 - channels - candidate < 4:
+            break  # so free a model would fit any covariance
+        noise = fit_noise(covariance, candidate, count, channels)
+        fits = _spectrum(covariance, noise**-0.5)[0][candidate] < noise_edge(channels, count)
+        if fits and _leaves_white(covariance, centred, noise, candidate):
+            return candidate
+    return found
+
+
+def _above_noise(values: Array, count: int) -> int:
+    """How many eigenvalues stand above what white noise of the remaining ones' level gives."""
+    remaining = np.arange(len(values), 0, -1)
+    level = np.cumsum(values[::-1])[::-1] / remaining
+    return int(np.argmax(values < level * noise_edge(remaining, count)))
+
+
+def noise_edge(dimensions: Array | int, count: int) -> Array:
+    """The Marchenko-Pastur edge, with a margin for its fluctuation."""
+    return (1 + (np.sqrt(dimensions) + 2.5) / np.sqrt(count)) ** 2
+
+
+def _count_structured(components: Array) -> int:
+    """Principal components up to the last that is not white and Gaussian; all, if none is."""
+    count = components.shape[1]
+    for index in reversed(range(len(components))):
+        row = components[index] / components[index].std()
+        squares = row * row
+        kurtosis = (squares @ squares / count - 3) / np.sqrt(24 / count)
+        memory = _memory(row) * np.sqrt(count)
+        if max(abs(kurtosis), abs(memory)) > SIGNIFICANT:
+            return index + 1
+    return len(components)
+
+
+def _unexplained_variance(covariance: Array) -> Array:
+    """What the other channels cannot predict of each one: an upper bound on its noise."""
+    return 1 / np.diag(np.linalg.inv(covariance))
+
+
+def _rank(covariance: Array) -> int:
+    std = np.sqrt(np.diag(covariance)) + 1e-150
+    values = np.linalg.eigvalsh(covariance / np.outer(std, std))
+    return int((values > RANK_TOLERANCE * values[-1]).sum())
+
+
+def _spectrum(covariance: Array, weights: Array) -> tuple[Array, Array]:
+    """Eigenvalues, largest first, and eigenvectors of the covariance of weighted channels."""
+    values, vectors = np.linalg.eigh(covariance * np.outer(weights, weights))
+    vectors = vectors[:, ::-1]
+    return values[::-1], vectors * np.sign(vectors[np.abs(vectors).argmax(0), range(len(values))])

@@ -1,0 +1,274 @@
+"""Sparsifying transforms for signals, images and volumes.
+
+A transform takes rows of samples to rows of *detail* coefficients, laid out band after band, and
+a coarse remainder. White noise of variance 1 has variance 1 in every band.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+import pywt
+
+from bsslab.arrays import Array
+
+SHORTEST_AXIS = 16  # shorter axes hold too little to filter, and are left as they are
+
+
+class Band(NamedTuple):
+    """One scale: its columns, and the column offsets that lead to a coefficient's neighbours."""
+
+    columns: slice
+    strides: tuple[int, ...]
+
+
+class Transform(ABC):
+    """Built for one sample shape. Arrays are 2-D: a row per signal."""
+
+    name: str
+    bands: list[Band]  # finest first
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape = shape
+
+    @abstractmethod
+    def forward(self, rows: Array) -> tuple[Array, Array]:
+        """Return the details and the coarse remainder."""
+
+    @abstractmethod
+    def inverse(self, details: Array, coarse: Array | None = None) -> Array:
+        """Return the samples. With no coarse remainder, that of zeros is taken."""
+
+    @abstractmethod
+    def spread(self, weights: Array) -> Array:
+        """For each detail, the mean of per-sample weights over the place that it describes."""
+
+    def _grid(self, rows: Array) -> Array:
+        return rows.reshape(len(rows), *self.shape)
+
+    def _long_axes(self) -> tuple[int, ...]:
+        axes = tuple(axis + 1 for axis, size in enumerate(self.shape) if size >= SHORTEST_AXIS)
+        if not axes:
+            raise ValueError(
+                f"The {self.name} transform needs an axis of at least {SHORTEST_AXIS} samples, "
+                f"but the sample shape is {self.shape}. Use transform='identity'."
+            )
+        return axes
+
+
+class Identity(Transform):
+    name = "identity"
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__(shape)
+        self.bands = _bands([(prod(shape), _strides(shape))])
+
+    def forward(self, rows: Array) -> tuple[Array, Array]:
+        return rows, rows[:, :0]
+
+    def inverse(self, details: Array, coarse: Array | None = None) -> Array:
+        return details
+
+    def spread(self, weights: Array) -> Array:
+        return weights
+
+
+class Wavelet(Transform):
+    """Orthonormal wavelets. Sizes are mirrored up to a multiple of 2^levels, then periodised."""
+
+    name = "wavelet"
+
+    def __init__(self, shape: tuple[int, ...], wavelet: str = "sym4", levels: int | None = None):
+        super().__init__(shape)
+        self.wavelet = pywt.Wavelet(wavelet)
+        if not self.wavelet.orthogonal:
+            raise ValueError(f"{wavelet!r} is not orthonormal. Use haar, dbN, symN or coifN.")
+        self.axes = self._long_axes()
+        deepest = int(np.log2(min(shape[axis - 1] for axis in self.axes) / 8))
+        self.levels = levels or min(deepest, 8 if len(self.axes) == 1 else 4)
+        self._blocks = [2**self.levels if a + 1 in self.axes else 1 for a in range(len(shape))]
+        padded = [size + -size % block for size, block in zip(shape, self._blocks, strict=True)]
+        self._shapes = [
+            tuple(size >> level if a + 1 in self.axes else size for a, size in enumerate(padded))
+            for level in range(1, self.levels + 1)
+        ]
+        self._orientations = 2 ** len(self.axes) - 1
+        self.bands = _bands([(self._orientations * prod(s), _strides(s)) for s in self._shapes])
+
+    def forward(self, rows: Array) -> tuple[Array, Array]:
+        coarse, details = _pad(self._grid(rows), self._blocks), []
+        for _ in range(self.levels):
+            parts = [coarse]
+            for axis in self.axes:
+                parts = [half for part in parts for half in self._split(part, axis)]
+            coarse = parts[0]
+            details += [part.reshape(len(rows), -1) for part in parts[1:]]
+        return np.concatenate(details, axis=1), coarse.reshape(len(rows), -1)
+
+    def inverse(self, details: Array, coarse: Array | None = None) -> Array:
+        count = len(details)
+        smooth = np.zeros((count, *self._shapes[-1]), details.dtype) if coarse is None else coarse
+        for band, shape in zip(self.bands[::-1], self._shapes[::-1], strict=True):
+            oriented = details[:, band.columns].reshape(count, -1, *shape).swapaxes(0, 1)
+            parts = [smooth.reshape(count, *shape), *oriented]
+            for axis in self.axes[::-1]:
+                parts = [
+                    self._merge(low, high, axis)
+                    for low, high in zip(parts[::2], parts[1::2], strict=True)
+                ]
+            smooth = parts[0]
+        return smooth[:, *map(slice, self.shape)].reshape(count, -1)
+
+    def spread(self, weights: Array) -> Array:
+        grid, levels = _pad(self._grid(weights[None]), self._blocks), []
+        for _ in range(self.levels):
+            for axis in self.axes:
+                grid = pywt.dwt(grid, "haar", axis=axis)[0] / np.sqrt(2)
+            levels.append(np.tile(grid.ravel(), self._orientations))
+        return np.concatenate(levels)
+
+    def _split(self, grid: Array, axis: int) -> Sequence[Array]:
+        if not self._by_matrix(grid.shape[axis]):
+            return pywt.dwt(grid, self.wavelet, "periodization", axis)
+        halves = _filter_matrices(self.wavelet.name, grid.shape[axis], grid.dtype)
+        return [_along(axis, half, grid) for half in halves]
+
+    def _merge(self, low: Array, high: Array, axis: int) -> Array:
+        if not self._by_matrix(2 * low.shape[axis]):
+            return pywt.idwt(low, high, self.wavelet, "periodization", axis)
+        halves = _filter_matrices(self.wavelet.name, 2 * low.shape[axis], low.dtype)
+        return _along(axis, halves[0].T, low) + _along(axis, halves[1].T, high)
+
+    def _by_matrix(self, length: int) -> bool:
+        """On the short axes of an image, one matrix product beats filtering line by line."""
+        return len(self.shape) > 1 and length <= 256
+
+
+class Starlet(Transform):
+    """Differences of B3-spline blurs, undecimated (Starck, Fadili and Murtagh, 2007)."""
+
+    name = "starlet"
+
+    def __init__(self, shape: tuple[int, ...], levels: int = 2) -> None:
+        super().__init__(shape)
+        self.axes, self.levels = self._long_axes(), levels
+        self.bands = _bands(
+            [(prod(shape), tuple(s << level for s in _strides(shape))) for level in range(levels)]
+        )
+        blur, self._gains = np.zeros(2 ** (levels + 2) + 1), []
+        blur[len(blur) // 2] = 1
+        for level in range(levels):
+            wider, dims = np.convolve(blur, self._kernel(level), "same"), len(self.axes)
+            energy = (blur @ blur) ** dims - 2 * (blur @ wider) ** dims + (wider @ wider) ** dims
+            self._gains.append(float(np.sqrt(energy)))
+            blur = wider
+
+    def forward(self, rows: Array) -> tuple[Array, Array]:
+        from scipy.ndimage import correlate1d
+
+        coarse, details = self._grid(rows), []
+        for level, gain in enumerate(self._gains):
+            blurred = coarse
+            for axis in self.axes:
+                blurred = correlate1d(blurred, self._kernel(level), axis, mode="mirror")
+            details.append((coarse - blurred).reshape(len(rows), -1) / gain)
+            coarse = blurred
+        return np.concatenate(details, axis=1), coarse.reshape(len(rows), -1)
+
+    def inverse(self, details: Array, coarse: Array | None = None) -> Array:
+        scales = details.reshape(len(details), self.levels, -1)
+        total = np.asarray(self._gains, details.dtype) @ scales
+        return total if coarse is None else total + coarse
+
+    def spread(self, weights: Array) -> Array:
+        return np.tile(weights, self.levels)
+
+    @staticmethod
+    def _kernel(level: int) -> Array:
+        kernel = np.zeros(4 * 2**level + 1)
+        kernel[:: 2**level] = np.array([1, 4, 6, 4, 1]) / 16
+        return kernel
+
+
+class Lapped(Transform):
+    """The orthonormal lapped cosine transform (MDCT, sine window) along the last axis."""
+
+    name = "lapped"
+
+    def __init__(self, shape: tuple[int, ...], frame: int = 512) -> None:
+        super().__init__(shape)
+        self.frame = min(frame + frame % 2, shape[-1] + shape[-1] % 2)
+        self._blocks = [1] * (len(shape) - 1) + [self.frame]
+        size = prod(shape[:-1]) * (shape[-1] + -shape[-1] % self.frame)
+        self.bands = _bands([(size, (self.frame, 1))])
+
+    def forward(self, rows: Array) -> tuple[Array, Array]:
+        from scipy.fft import dct
+
+        frames = self._fold(self._frames(rows).copy(), direction=1)
+        return dct(frames, type=4, norm="ortho").reshape(len(rows), -1), rows[:, :0]
+
+    def inverse(self, details: Array, coarse: Array | None = None) -> Array:
+        from scipy.fft import idct
+
+        frames = details.reshape(len(details), *self.shape[:-1], -1, self.frame)
+        samples = self._fold(idct(frames, type=4, norm="ortho"), direction=-1)
+        lines = samples.reshape(*frames.shape[:-2], -1)
+        return lines[..., : self.shape[-1]].reshape(len(details), -1)
+
+    def spread(self, weights: Array) -> Array:
+        return np.repeat(self._frames(weights[None]).mean(axis=-1), self.frame)
+
+    def _frames(self, rows: Array) -> Array:
+        padded = _pad(self._grid(rows), self._blocks)
+        return padded.reshape(*padded.shape[:-1], -1, self.frame)
+
+    def _fold(self, frames: Array, direction: int) -> Array:
+        """Rotate, in place, the pairs of samples that mirror each other across a frame edge."""
+        half = self.frame // 2
+        angle = np.pi / 4 * (1 - (np.arange(half, dtype=frames.dtype) + 0.5) / half)
+        cos, sin = np.cos(angle), direction * np.sin(angle)
+        before, after = frames[..., :-1, : half - 1 : -1], frames[..., 1:, :half]
+        before[...], after[...] = cos * before - sin * after, cos * after + sin * before
+        return frames
+
+
+TRANSFORMS: dict[str, type[Transform]] = {
+    "identity": Identity,
+    "wavelet": Wavelet,
+    "starlet": Starlet,
+    "lapped": Lapped,
+}
+
+
+@lru_cache(maxsize=64)
+def _filter_matrices(wavelet: str, length: int, dtype: np.dtype) -> tuple[Array, Array]:
+    return pywt.dwt(np.eye(length, dtype=dtype), wavelet, "periodization", axis=0)
+
+
+def _along(axis: int, matrix: Array, grid: Array) -> Array:
+    if axis == grid.ndim - 1:
+        product = grid.reshape(-1, grid.shape[axis]) @ matrix.T
+    else:
+        product = matrix @ grid.reshape(prod(grid.shape[:axis]), grid.shape[axis], -1)
+    return product.reshape(*grid.shape[:axis], -1, *grid.shape[axis + 1 :])
+
+
+def _strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(prod(shape[axis + 1 :]) for axis, size in enumerate(shape) if size >= 4)
+
+
+def _bands(layout: list[tuple[int, tuple[int, ...]]]) -> list[Band]:
+    bands, start = [], 0
+    for size, strides in layout:
+        bands.append(Band(slice(start, start + size), strides))
+        start += size
+    return bands
+
+
+def _pad(grid: Array, blocks: list[int]) -> Array:
+    missing = [(0, -size % block) for size, block in zip(grid.shape, [1, *blocks], strict=True)]
+    return np.pad(grid, missing, "symmetric") if any(after for _, after in missing) else grid

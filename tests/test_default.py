@@ -1,0 +1,117 @@
+"""What `separate(X)` promises with no settings."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from bsslab import datasets, separate
+from bsslab.metrics import align, mixing_criterion, nmse, sdr
+from bsslab.transforms import Wavelet
+
+
+@pytest.mark.parametrize("name", datasets.EXAMPLES)
+def test_beats_ica_in_the_same_domain(name):
+    gains = []
+    for seed in range(3):
+        truth = datasets.example(name, seed=seed)
+        ours, ica = separate(truth.X), separate(truth.X, 3, method="fastica")
+        gains.append([mixing_criterion(r.mixing, truth.mixing) for r in (ours, ica)])
+        assert sdr(ours.sources, truth.sources).mean() > sdr(ica.sources, truth.sources).mean()
+    assert np.mean(gains, axis=0) @ [1, -1] > 2
+
+
+@pytest.mark.parametrize(("channels", "count"), [(2, 2), (3, 2), (4, 4), (5, 1), (8, 5), (60, 15)])
+@pytest.mark.parametrize("snr", [20, np.inf])
+def test_counts_the_sources(channels, count, snr):
+    sources = datasets.ge_sources((count, 6000), 0.6)
+    truth = datasets.mix(sources, datasets.random_mixing(channels, count), snr)
+    result = separate(truth.X)
+    assert len(result.sources) == count
+    assert mixing_criterion(result.mixing, truth.mixing) > 18
+
+
+@pytest.mark.parametrize("channels", [6, 10, 40])
+def test_unequal_noise_is_measured_and_not_counted_as_sources(channels):
+    rng = np.random.default_rng(1)
+    truth = datasets.mix(datasets.ge_sources((3, 20000), 0.6), datasets.random_mixing(channels, 3))
+    noise_std = rng.permutation(np.geomspace(0.03, 0.2, channels))
+    result = separate(truth.X + noise_std[:, None] * rng.standard_normal(truth.X.shape))
+    assert len(result.sources) == 3
+    assert np.median(np.abs(result.noise_std / noise_std - 1)) < (0.1 if channels > 6 else 0.3)
+    assert mixing_criterion(result.mixing, truth.mixing) > 20
+
+
+@pytest.mark.parametrize("name", ["photos", "voices", "spikes"])
+def test_as_many_sources_as_channels(name):
+    truth = datasets.example(name, angles=(20, 60), snr=25)
+    result = separate(truth.X)
+    np.testing.assert_allclose(result.noise_std, truth.noise_std, rtol=0.2)
+    assert mixing_criterion(result.mixing, truth.mixing) > 17
+
+
+def test_noise_does_not_bias_the_mixing():
+    sources = datasets.ge_sources((3, 200_000), 0.6)
+    truth = datasets.mix(sources, datasets.random_mixing(6, 3, 5), snr=8)
+    assert mixing_criterion(separate(truth.X).mixing, truth.mixing) > 22
+
+
+@pytest.mark.parametrize("name", ["photos", "voices", "spikes"])
+def test_sources_are_cleaner_than_the_true_inverse_gives(name):
+    truth = datasets.example(name, snr=15)
+    inverse = np.tensordot(np.linalg.pinv(truth.mixing), truth.X, 1)
+    assert (
+        nmse(separate(truth.X).sources, truth.sources) < 0.7 * nmse(inverse, truth.sources)
+    ).all()
+
+
+def test_sources_keep_their_means_and_units():
+    truth = datasets.example("photos", snr=50)
+    outside = np.linalg.svd(truth.mixing)[0][:, -1]
+    result = separate(truth.X + 3 * outside[:, None, None])
+    sources = align(result.mixing, truth.mixing).rows(result.sources)
+    assert np.abs(sources - truth.sources).mean() < 0.02
+    np.testing.assert_allclose(result.offset, 3 * outside, atol=0.01)
+    assert result.residual.std() < 1.1 * truth.noise_std
+
+
+def test_sparse_positive_sources_rest_at_zero_and_not_at_their_mean():
+    sources = np.abs(datasets.spike_sources((3, 3000), 0.15))
+    truth = datasets.mix(sources, datasets.random_mixing(5, 3), snr=50)
+    assert mixing_criterion(separate(truth.X).mixing, truth.mixing) > 33
+
+
+def test_volumes():
+    wavelet = Wavelet((32, 32, 32))
+    details = datasets.spike_sources((3, wavelet.bands[-1].columns.stop), 0.05)
+    truth = datasets.mix(
+        wavelet.inverse(details).reshape(3, 32, 32, 32), datasets.random_mixing(4, 3), 30
+    )
+    assert mixing_criterion(separate(truth.X).mixing, truth.mixing) > 30
+
+
+def test_flat_sources_go_to_ica():
+    sources = np.random.default_rng(0).uniform(-1, 1, (3, 5000))
+    truth = datasets.mix(sources, datasets.random_mixing(5, 3), snr=40)
+    result = separate(truth.X)
+    assert "flatter" in result.params["why"]["method"]
+    assert mixing_criterion(result.mixing, truth.mixing) > 20
+
+
+def test_channel_order_does_not_matter():
+    X = datasets.example("photos").X
+    np.testing.assert_allclose(separate(X[::-1]).mixing[::-1], separate(X).mixing, atol=2e-3)
+
+
+def test_shows_itself():
+    result = separate(datasets.example("photos").X)
+    assert "6 channels into 3 sources" in result._repr_html_()
+    shown = [axes.images[0].get_array() for axes in result.plot().axes if axes.images]
+    np.testing.assert_array_equal(shown, result.sources)
+
+
+def test_import_is_light():
+    script = "import sys, bsslab; print(*{name.split('.')[0] for name in sys.modules})"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert not loaded & {"torch", "sklearn", "matplotlib", "ipywidgets", "bqplot", "scipy"}
