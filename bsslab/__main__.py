@@ -1,0 +1,3 @@
+from bsslab.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,45 @@
+"""The `bsslab` command."""
+
+import argparse
+import os
+import subprocess
+from pathlib import Path
+
+from bsslab import __version__
+from bsslab.lessons import copy_lessons, jupyter_command
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="bsslab", description="Sparse blind source separation.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="command")
+    lab = commands.add_parser("lab", help="copy the lessons to a folder and open them")
+    lab.add_argument(
+        "folder", nargs="?", type=Path, default=Path("bsslab-lessons"),
+        help="where your copies live; none is ever overwritten (default: %(default)s)",
+    )  # fmt: skip
+    lab.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
+    lab.add_argument("--no-browser", action="store_true", help="print the link, do not open it")
+    lab.add_argument("--port", type=int, help="the port to serve on (default: 8888, or the next)")
+    lab.set_defaults(run=_lab)
+    options = parser.parse_args(arguments)
+    try:
+        return int(options.run(options))
+    except OSError as error:
+        parser.exit(1, f"bsslab: {error}. Name a folder that you can write to.\n")
+
+
+def _lab(options: argparse.Namespace) -> int:
+    copied, kept = copy_lessons(options.folder)
+    print(f"Lessons in {options.folder}: {len(copied)} copied, {len(kept)} kept.", flush=True)
+    if options.copy_only:
+        return 0
+    extra = ["--no-browser"] * options.no_browser
+    if options.port is not None:
+        extra.append(f"--port={options.port}")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in most containers
+        extra.append("--allow-root")
+    command = jupyter_command(options.folder, min(copied + kept), extra)
+    if os.name == "posix":
+        os.execv(command[0], command)  # so that Ctrl-C and kill reach Jupyter itself
+    return subprocess.call(command)

@@ -1,0 +1,77 @@
+"""Curves, drawn by bqplot."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import bqplot
+import ipywidgets as widgets
+import numpy as np
+
+from bsslab.arrays import Array
+from bsslab.palette import SOURCE_COLOURS
+
+MARGINS = {"top": 6, "bottom": 42, "left": 56, "right": 12}  # the defaults clip the labels
+
+
+class Chart:
+    """A captioned pair of axes. The key is in the caption, where it hides no data."""
+
+    def __init__(
+        self,
+        caption: str,
+        x_label: str,
+        y_label: str,
+        size: tuple[int, int] = (290, 210),
+        key: str = "",
+        ticks: Sequence[float] | None = None,
+    ) -> None:
+        self.scales = {"x": bqplot.LinearScale(), "y": bqplot.LinearScale()}
+        style: dict[str, Any] = {"grid_lines": "none", "tick_format": "~g"}
+        style |= {"num_ticks": 5} if ticks is None else {"tick_values": ticks}
+        self.axes = [
+            bqplot.Axis(scale=self.scales["x"], label=x_label, label_offset="32px", **style),
+            bqplot.Axis(
+                scale=self.scales["y"], label=y_label, label_offset="42px", side="left", **style
+            ),
+        ]
+        self.figure = bqplot.Figure(
+            axes=self.axes,
+            fig_margin=MARGINS,
+            padding_y=0,
+            display_toolbar=False,
+            layout={"width": f"{size[0]}px", "height": f"{size[1]}px"},
+        ).add_class("bsslab-chart")
+        text = f'<span class="bsslab-caption">{escape(caption)}</span> {escape(key)}'
+        self.widget = widgets.VBox([widgets.HTML(text), self.figure])
+
+    def add_lines(self, colours: Sequence[str] = SOURCE_COLOURS, **style: Any) -> bqplot.Lines:
+        lines = bqplot.Lines(scales=self.scales, colors=list(colours), **style)
+        self.figure.marks = [*self.figure.marks, lines]
+        return lines
+
+    def limit(self, x: Sequence[float], y: Sequence[float]) -> None:
+        """Fix the ranges, and put ticks at round numbers."""
+        for axis, (low, high) in zip(self.axes, (x, y), strict=True):
+            with axis.scale.hold_sync():
+                axis.scale.min, axis.scale.max = float(low), float(high)
+            if axis.num_ticks is not None:
+                axis.tick_values = round_ticks(low, high)
+
+
+def set_lines(lines: bqplot.Lines, x: Array, y: Array) -> None:
+    with lines.hold_sync():
+        lines.x, lines.y = np.asarray(x, np.float32), np.asarray(y, np.float32)
+
+
+def round_ticks(low: float, high: float) -> Array:
+    """At most six multiples of 1, 2 or 5 times a power of ten."""
+    unit = 10 ** np.floor(np.log10((high - low) / 5))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if 5 * unit * factor >= high - low)
+    return np.arange(np.ceil(low / step - 1e-9), np.floor(high / step + 1e-9) + 1) * step
+
+
+def round_up(value: float) -> float:
+    """The next 1, 2 or 5 times a power of ten, so that a growing axis seldom moves."""
+    unit = 10 ** np.floor(np.log10(max(value, 1e-12)))
+    return float(next(unit * factor for factor in (1, 2, 5, 10, 20) if unit * factor >= value))

@@ -1,0 +1,58 @@
+"""A lab's parameters are traits. Each one says how its control looks."""
+
+from collections.abc import Mapping
+from itertools import count
+from math import floor, log10
+from typing import Any
+
+import ipywidgets as widgets
+import traitlets
+
+_declared = count()
+
+
+def slider(label: str, default: float, low: float, high: float, step: float) -> Any:
+    return _tagged(traitlets.Float(default, min=low, max=high), label, step=step)
+
+
+def log_slider(label: str, default: float, low: float, high: float) -> Any:
+    return _tagged(traitlets.Float(default, min=low, max=high), label, log=True)
+
+
+def choice(label: str, default: Any, choices: Mapping[str, Any]) -> Any:
+    """`choices` maps what the user reads to the trait's value."""
+    return _tagged(traitlets.Enum(list(choices.values()), default), label, choices=choices)
+
+
+def switch(label: str, default: bool) -> Any:
+    return _tagged(traitlets.Bool(default), label)
+
+
+def seed_box() -> Any:
+    return _tagged(traitlets.Int(0, min=0, max=9999), "Seed")
+
+
+def control_for(owner: traitlets.HasTraits, name: str) -> widgets.Widget:
+    """A control that stays equal to the trait."""
+    trait: Any = owner.traits()[name]
+    tags = trait.metadata
+    if "choices" in tags:
+        control = widgets.Dropdown(options=list(tags["choices"].items()))
+    elif isinstance(trait, traitlets.Bool):
+        control = widgets.Checkbox()
+    elif isinstance(trait, traitlets.Int):
+        control = widgets.BoundedIntText(min=trait.min, max=trait.max)
+    elif "log" in tags:
+        limits = {"min": log10(trait.min), "max": log10(trait.max)}
+        control = widgets.FloatLogSlider(step=0.05, readout_format=".2g", **limits)
+    else:
+        limits = {"min": trait.min, "max": trait.max}
+        decimals = max(0, -floor(log10(tags["step"])))
+        control = widgets.FloatSlider(step=tags["step"], readout_format=f".{decimals}f", **limits)
+    control.description = tags["label"]
+    traitlets.link((owner, name), (control, "value"))
+    return control.add_class(f"bsslab-{name}")
+
+
+def _tagged(trait: Any, label: str, **tags: Any) -> Any:
+    return trait.tag(label=label, order=next(_declared), **tags)

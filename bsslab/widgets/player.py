@@ -1,0 +1,114 @@
+"""Runs a lab's frames in one worker, which always reads the latest parameters."""
+
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
+from threading import Lock, Thread
+from time import perf_counter, sleep
+from typing import Any
+
+from bsslab.widgets.pacer import Pacer
+
+HURRIED_FRAME = 0.06  # seconds of solving between pictures after a slider has moved
+PAINT = 0.02
+WATCHED_FRAME = 0.08  # seconds that a picture stays while playing
+
+
+class Mode(Enum):
+    PAUSED = auto()
+    STEPPING = auto()
+    PLAYING = auto()  # every frame, slowly enough to follow
+    HURRYING = auto()  # to the end, drawing only now and then
+
+
+class Player:
+    """`start` returns the frames for the current parameters; `draw` shows one."""
+
+    def __init__(
+        self,
+        start: Callable[[], Iterator[Any]],
+        draw: Callable[[Any], None],
+        report: Callable[[Exception | None], None],
+    ) -> None:
+        self._start, self._draw, self._report = start, draw, report
+        self._pacer, self._lock = Pacer(), Lock()
+        self._worker: Thread | None = None
+        self._frames: Iterator[Any] | None = None
+        self._mode, self._stale, self._steps = Mode.PAUSED, True, 0
+        self._error: Exception | None = None
+        self.frame: Any = None
+
+    def refresh(self) -> None:
+        """The parameters have changed: start again, and go to the answer."""
+        self._ask(Mode.HURRYING, restart=True)
+
+    def play(self) -> None:
+        self._ask(Mode.PLAYING, restart=self._frames is None)
+
+    def pause(self) -> None:
+        self._ask(Mode.PAUSED)
+
+    def step(self) -> None:
+        self._ask(Mode.STEPPING, restart=self._frames is None and self._worker is None)
+
+    def reset(self) -> None:
+        self._ask(Mode.STEPPING, restart=True)
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Block until the worker rests, and raise what it raised."""
+        while worker := self._worker:
+            worker.join(timeout)
+            if worker.is_alive():
+                raise TimeoutError(f"The lab is still running after {timeout} s.")
+        if self._error:
+            raise self._error
+
+    def close(self) -> None:
+        self.pause()
+        if worker := self._worker:
+            worker.join()
+        self._pacer.close()
+
+    def _ask(self, mode: Mode, restart: bool = False) -> None:
+        with self._lock:
+            self._steps = (0 if restart else self._steps) + 1 if mode is Mode.STEPPING else 0
+            self._mode, self._stale = mode, self._stale or restart
+            if self._worker is None and mode is not Mode.PAUSED:
+                self._worker = Thread(target=self._work, name="bsslab-player", daemon=True)
+                self._worker.start()
+
+    def _work(self) -> None:
+        while True:
+            self._pacer.wait()  # before reading the parameters, so that they are the latest
+            with self._lock:
+                mode, restart = self._mode, self._stale
+                if mode is Mode.PAUSED or (self._frames is None and not restart):
+                    self._worker = None
+                    return
+                self._stale = False
+                if mode is Mode.STEPPING:
+                    self._steps -= 1
+                    self._mode = Mode.STEPPING if self._steps else Mode.PAUSED
+            began = perf_counter()
+            try:
+                self._advance(restart, began + HURRIED_FRAME * (mode is Mode.HURRYING))
+                self._error = None
+            except Exception as error:  # shown in the lab, and raised again by wait()
+                self._frames, self._error = None, error
+            self._report(self._error)
+            sleep(PAINT)  # the reply to a ping would compete with the painting of this frame
+            self._pacer.sent()
+            if mode is Mode.PLAYING:
+                sleep(max(0, began + WATCHED_FRAME - perf_counter()))
+
+    def _advance(self, restart: bool, deadline: float) -> None:
+        if restart:
+            self._frames = self._start()
+        latest = None
+        for latest in self._frames or ():  # noqa: B007 (the last one is drawn)
+            if perf_counter() >= deadline or self._stale:
+                break
+        else:
+            self._frames = None
+        if latest is not None:
+            self.frame = latest
+            self._draw(latest)
