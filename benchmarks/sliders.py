@@ -60,7 +60,8 @@ MEASURE = """async ([selector, key, moves, gap]) => {
     const seen = () => requestAnimationFrame(() => setTimeout(() => painted = performance.now()));
     const curves = new MutationObserver(seen);
     curves.observe(area, {subtree: true, attributeFilter: ['d']});
-    for (const cloud of area.querySelectorAll('.bsslab-clouds')) curves.observe(cloud, {subtree: true, childList: true});
+    for (const cloud of area.querySelectorAll('.bsslab-clouds'))
+        curves.observe(cloud, {subtree: true, childList: true});
     area.addEventListener('load', seen, true);
     for (let move = 0; move < moves; move++) {
         if (move) await sleep(gap);

@@ -4,6 +4,8 @@ from bsslab import datasets, diagnostics, metrics
 from bsslab.api import iterate, separate
 from bsslab.methods import METHODS
 from bsslab.result import Separation, SeparationWarning
+from bsslab.sensitivity import sensitivity_map
+from bsslab.sweeps import sweep
 
 __version__ = "0.1.0"
 
@@ -15,5 +17,7 @@ __all__ = [
     "diagnostics",
     "iterate",
     "metrics",
+    "sensitivity_map",
     "separate",
+    "sweep",
 ]

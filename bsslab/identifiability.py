@@ -33,7 +33,8 @@ def noise_only(problem: Problem, unmixing: Array, noise: Array) -> Array:
     samples = problem.samples if live.all() else problem.samples[:, live]
     variance = np.vecdot(unmixing @ gram(samples, samples), unmixing) / live.sum()
     from_noise = np.vecdot(unmixing @ problem.noise_covariance(noise), unmixing)
-    return np.flatnonzero(variance < 1.05 * noise_edge(len(noise), live.sum()) * from_noise)
+    margin = 2.1 if problem.subspace.noise is None else 1.05  # a level from the sources errs low
+    return np.flatnonzero(variance < margin * noise_edge(len(noise), live.sum()) * from_noise)
 
 
 def axis_evidence(pair: Array) -> float:

@@ -31,6 +31,12 @@ class Observations:
         live[zeros] &= self.original[np.ix_(self.channels, zeros)].any(axis=0)
         return live if live.sum() > max(FEWEST_SAMPLES, len(self.channels)) else self.valid
 
+    def all_channels(self, values: Array) -> Array:
+        """Rows for the kept channels, with zeros for those left out."""
+        full = np.zeros((len(self.original), *values.shape[1:]))
+        full[self.channels] = values
+        return full
+
     def fill_masked(self, rows: Array) -> Array:
         """Copy the nearest valid sample into each gap, which keeps X = A·S exact there."""
         if self.valid.all():

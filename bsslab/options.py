@@ -6,6 +6,9 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bsslab.arrays import Array
+from bsslab.observations import Observations
+
 
 @dataclass(frozen=True)
 class Options:
@@ -16,6 +19,7 @@ class Options:
     per_scale: bool = False
     amca: bool = False
     reweight: bool = False
+    gain: bool = False
     inertia: float = 0.0
     start: ArrayLike | None = None  # a mixing matrix, "pca" or "random"
     tol: float | None = None
@@ -28,6 +32,16 @@ class Options:
         if self.lam is not None:
             for value in np.ravel(self.lam).tolist():
                 _check_range("lam", value, np.inf)
+
+
+def start_matrix(start: ArrayLike, observations: Observations, n_sources: int) -> Array:
+    """The user's starting mixing, checked, on the channels that were kept."""
+    matrix, expected = np.asarray(start, float), (len(observations.original), n_sources)
+    if matrix.shape != expected or not np.isfinite(matrix).all():
+        raise ValueError(f"start must be a finite matrix of shape {expected}, not {matrix.shape}.")
+    if np.linalg.matrix_rank(matrix[observations.channels]) < n_sources:
+        raise ValueError("The columns of start are not independent. Give distinct directions.")
+    return matrix[observations.channels]
 
 
 def check_count(name: str, value: object) -> None:

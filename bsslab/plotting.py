@@ -79,6 +79,21 @@ def scatter_figure(X: Array, mixing: Array, transforms: Sequence[str] = ("identi
     return figure
 
 
+def sensitivity_figure(maps: Mapping[str, Array], lambdas_1: Array, lambdas_2: Array) -> Plot:
+    """Titled maps of C_A on one colour scale. A cross marks the best cell of each."""
+    figure = Plot(3.1 * len(maps) + 0.9, 3.1)
+    panels = figure.subplots(1, len(maps), squeeze=False)[0]
+    top = max(np.nanmax(scores, initial=1) for scores in maps.values())
+    for axes, (title, scores) in zip(panels, maps.items(), strict=True):
+        cells = axes.pcolormesh(lambdas_1, lambdas_2, scores.T, vmin=0, vmax=top)
+        i, j = np.unravel_index(np.nan_to_num(scores).argmax(), scores.shape)
+        axes.plot(lambdas_1[i], lambdas_2[j], "x", color="#D55E00", markeredgewidth=2)
+        axes.set(title=title, xlabel="λ₁", ylabel="λ₂")
+        axes.locator_params(nbins=4)
+    figure.colorbar(cells, label="C_A (dB)")
+    return figure
+
+
 def draw_scatter(axes: Axes, X: Array, mixing: Array, transform: str = "identity") -> None:
     axes.plot(*scatter_points(X, transform), ".", markersize=2, color=NEUTRAL)
     for index, column in enumerate(unit_columns(mixing).T):

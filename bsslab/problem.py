@@ -14,6 +14,7 @@ from bsslab.domain import choose_domain
 from bsslab.observations import Observations
 from bsslab.options import Options
 from bsslab.prox import mad
+from bsslab.spectra import Prior
 from bsslab.subspace import Subspace
 from bsslab.transforms import Identity, Transform
 
@@ -30,6 +31,7 @@ class Problem:
     coefficients: Array  # Z, zero in the columns that are not `used`
     used: Array  # per column: False over masked or padded samples
     options: Options
+    prior: Prior | None = None  # from example spectra
 
     @property
     def n_sources(self) -> int:

@@ -1,5 +1,6 @@
 """The one driver: it steps a method, keeps the history, and decides when and why to stop."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,15 +9,13 @@ from typing import Any
 import numpy as np
 
 from bsslab.arrays import Array
-from bsslab.assemble import assemble, lift_mixing
 from bsslab.methods import Method
-from bsslab.problem import Problem
 from bsslab.result import Separation
 
 
 @dataclass(frozen=True)
 class Run:
-    problem: Problem
+    problem: Any  # a Problem, or a Cone for the non-negative method
     method: Method
     max_iter: int
     seed: int | None
@@ -38,7 +37,7 @@ class Iterate:
 
     @cached_property
     def mixing(self) -> Array:
-        return lift_mixing(self.run.problem, self.state.mixing)
+        return self.run.method.lift(self.run.problem, self.state.mixing)
 
     @property
     def thresholds(self) -> Array | None:
@@ -51,7 +50,7 @@ class Iterate:
         """The separation as it stands, in canonical order and sign."""
         history = {"change": np.array(self._changes[: self.iteration])}
         run, reason = self.run, self.stop_reason or "running"
-        return assemble(run.problem, run.method, self.state, reason, run.params, history)
+        return run.method.assemble(run.problem, self.state, reason, run.params, history)
 
     @property
     def sources(self) -> Array:
@@ -78,3 +77,7 @@ def drive(run: Run) -> Iterator[Iterate]:
         yield Iterate(run, state, iteration, reason, changes)
         if reason:
             return
+
+
+def finish(steps: Iterator[Iterate]) -> Iterate:
+    return deque(steps, maxlen=1)[0]

@@ -17,6 +17,10 @@ MANY_SOURCES = 12
 WHITE_ENOUGH = 0.15  # correlation between neighbouring samples
 
 
+class RankError(ValueError):
+    """More sources were asked for than the centred data has directions."""
+
+
 class Subspace(NamedTuple):
     basis: Array  # channels × sources, orthonormal
     projector: Array  # sources × channels: the least noisy left inverse of the basis
@@ -31,16 +35,9 @@ def find_subspace(observations: Observations, n_sources: int | None) -> Subspace
         centred = centred - centred.mean(axis=1, keepdims=True)
     channels, count = centred.shape
     covariance = centred @ centred.T / count
-    rank = _rank(covariance)
-
-    reason = "as asked"
+    rank, reason = check_rank(covariance, n_sources or 0), "as asked"
     if n_sources is None:
         n_sources, reason = _count_sources(covariance, centred, rank)
-    elif n_sources > rank:
-        raise ValueError(
-            f"{n_sources} sources were asked for, but the data has rank {rank}: it varies along "
-            f"only {rank} directions. Ask for at most {rank}, or add independent channels."
-        )
 
     noise = None if n_sources == channels else fit_noise(covariance, n_sources, count, rank)
     if (
@@ -53,6 +50,19 @@ def find_subspace(observations: Observations, n_sources: int | None) -> Subspace
     vectors = _spectrum(covariance, weights)[1][:, :n_sources]
     basis, triangle = np.linalg.qr(vectors / weights[:, None])
     return Subspace(basis, triangle @ (vectors.T * weights), noise, reason)
+
+
+def check_rank(moments: Array, n_sources: int) -> int:
+    """The rank of the data, which must leave room for this many sources."""
+    size = np.sqrt(np.diag(moments)) + 1e-150
+    values = np.linalg.eigvalsh(moments / np.outer(size, size))
+    rank = int((values > RANK_TOLERANCE * values[-1]).sum())
+    if n_sources > rank:
+        raise RankError(
+            f"{n_sources} sources were asked for, but the data has rank {rank}: it varies along "
+            f"only {rank} directions. Ask for at most {rank}, or add independent channels."
+        )
+    return rank
 
 
 def fit_noise(covariance: Array, n_sources: int, count: int, rank: int) -> Array:
@@ -175,12 +185,6 @@ def _count_structured(components: Array) -> int:
 def _unexplained_variance(covariance: Array) -> Array:
     """What the other channels cannot predict of each one: an upper bound on its noise."""
     return 1 / np.diag(np.linalg.inv(covariance))
-
-
-def _rank(covariance: Array) -> int:
-    std = np.sqrt(np.diag(covariance)) + 1e-150
-    values = np.linalg.eigvalsh(covariance / np.outer(std, std))
-    return int((values > RANK_TOLERANCE * values[-1]).sum())
 
 
 def _spectrum(covariance: Array, weights: Array) -> tuple[Array, Array]:

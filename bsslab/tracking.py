@@ -10,7 +10,7 @@ import numpy as np
 from bsslab.api import iterate
 from bsslab.arrays import TINY, Array
 from bsslab.datasets import Mixture
-from bsslab.metrics import align, mixing_criterion
+from bsslab.metrics import align, mixing_criterion, nmse
 from bsslab.solver import Iterate
 
 EVERY_STEP_UNTIL = 25
@@ -36,6 +36,10 @@ class Snapshot:
         result = self.current.result
         sources = align(result.mixing, self.truth.mixing).rows(result.sources)
         return (sources.T / (np.linalg.norm(self.truth.mixing, axis=0) + TINY)).T
+
+    @property
+    def nmse(self) -> Array:
+        return nmse(self.sources, self.truth.sources)
 
     @property
     def errors(self) -> Array:

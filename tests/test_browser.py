@@ -15,8 +15,8 @@ from tests.browser import chromium, jupyter, running_cell, use_dark_theme
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
 SCREENSHOTS = Path(__file__).parent.parent / "build" / "screenshots"
-PICTURE = """() => [...document.querySelectorAll('.bsslab img, .bsslab path')]
-    .map(node => node.src || node.getAttribute('d')).join()"""
+PICTURE = """() => [...document.querySelectorAll('.bsslab img, .bsslab path, .bsslab td')]
+    .map(node => node.src || node.getAttribute('d') || node.textContent).join()"""
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def test_every_control_changes_the_picture(site, name):
     with open_lab(site, f"{name}()") as page:
         errors = []
         page.on("pageerror", lambda error: errors.append(error))
-        page.wait_for_function("document.querySelector('.bsslab img')?.naturalWidth > 1")
+        expect(page.locator(".bsslab")).to_contain_text("converged")
         settled(page)
         lab = page.locator(".bsslab")
         lab.screenshot(path=SCREENSHOTS / f"{name}-light.png")
@@ -105,6 +105,30 @@ def test_buttons_and_export(site):
         with page.expect_download() as download:
             lab.get_by_role("link", name="SeparationLab.png").click()
         assert download.value.path().read_bytes().startswith(b"\x89PNG")
+
+
+def test_clicking_and_brushing_the_sensitivity_map(site):
+    with open_lab(site, "SensitivityLab()") as page:
+        lab = page.locator(".bsslab")
+        expect(lab).to_contain_text(re.compile(r"Two-step \d"))
+        settled(page)
+        cells = lab.locator("rect.heatmapcell")
+        cells.nth(30 * 9 + 19).click()
+        expect(lab.locator(".bsslab-lam_1 .widget-readout")).to_have_text("6.0")
+        expect(lab.locator(".bsslab-lam_2 .widget-readout")).to_have_text("3.0")
+        expect(lab.locator(".bsslab-status")).to_contain_text("running")
+        expect(lab.locator(".bsslab-status")).to_contain_text("converged")
+
+        lab.get_by_role("button", name="Brush to zoom").click()
+        start, end = (cells.nth(31 * k).bounding_box() for k in (12, 17))
+        page.wait_for_timeout(1000)
+        page.mouse.move(start["x"], start["y"])
+        page.mouse.down()
+        page.mouse.move(end["x"], end["y"], steps=5)
+        page.mouse.up()
+        expect(lab.locator(".bqplot").first).to_contain_text("4.5")
+        lab.get_by_role("button", name="Zoom out").click()
+        expect(lab.locator(".bqplot").first).not_to_contain_text("4.5")
 
 
 def test_voices_can_be_played(site):

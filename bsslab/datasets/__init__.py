@@ -1,7 +1,8 @@
 """Sources to play with, and mixtures whose truth is known."""
 
+from bsslab.datasets.abundances import landscape, reaction, tumours
 from bsslab.datasets.bundled import PHOTOS, SAMPLE_RATE, VOICES, photos, voices
-from bsslab.datasets.examples import EXAMPLES, example
+from bsslab.datasets.examples import EXAMPLES, example, spike_pair
 from bsslab.datasets.mixtures import (
     Mixture,
     ge_sources,
@@ -10,6 +11,7 @@ from bsslab.datasets.mixtures import (
     random_mixing,
     spike_sources,
 )
+from bsslab.datasets.supernova import remnant, remnant_maps, remnant_spectra
 
 __all__ = [
     "EXAMPLES",
@@ -19,10 +21,17 @@ __all__ = [
     "Mixture",
     "example",
     "ge_sources",
+    "landscape",
     "mix",
     "mixing_from_angles",
     "photos",
     "random_mixing",
+    "reaction",
+    "remnant",
+    "remnant_maps",
+    "remnant_spectra",
+    "spike_pair",
     "spike_sources",
+    "tumours",
     "voices",
 ]

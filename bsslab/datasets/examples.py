@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from bsslab.datasets.bundled import PHOTOS, VOICES, photos, voices
 from bsslab.datasets.mixtures import (
     Mixture,
@@ -42,3 +44,15 @@ def example(
         raise ValueError(f"There is no example {name!r}. Choose from: {', '.join(EXAMPLES)}.")
     mixing = random_mixing(6, count, 2, seed) if angles is None else mixing_from_angles(*angles)
     return mix(unit_power(sources), mixing, snr, seed)
+
+
+def spike_pair(
+    *, snr: float = 60, density: float = 0.1, angle: float = 60, seed: int = 0
+) -> Mixture:
+    """The sensitivity study's case: two trains of 500 spikes or zeros, at most 0.3 high.
+
+    Their two columns are `angle` degrees apart.
+    """
+    sources = spike_sources((2, 500), density, seed)
+    mixing = mixing_from_angles(45 - angle / 2, 45 + angle / 2)
+    return mix(0.3 * sources / np.abs(sources).max(), mixing, snr, seed)

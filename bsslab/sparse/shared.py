@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bsslab.arrays import TINY, Array, gram, unit_columns
+from bsslab.options import start_matrix
 from bsslab.problem import Problem
 from bsslab.prox import project_sphere
 
@@ -34,13 +35,7 @@ def starting_mixing(problem: Problem, rng: np.random.Generator, default: str) ->
         if start == "random":
             return unit_columns(rng.standard_normal((n_sources, n_sources)))
         raise ValueError(f"Unknown start {start!r}. Use 'pca', 'random' or a mixing matrix.")
-    matrix, expected = np.asarray(start, float), (len(observations.original), n_sources)
-    if matrix.shape != expected or not np.isfinite(matrix).all():
-        raise ValueError(f"start must be a finite matrix of shape {expected}, not {matrix.shape}.")
-    mixing = unit_columns(problem.subspace.projector @ matrix[observations.channels])
-    if np.linalg.matrix_rank(mixing) < n_sources:
-        raise ValueError("The columns of start are not independent. Give distinct directions.")
-    return mixing
+    return unit_columns(problem.subspace.projector @ start_matrix(start, observations, n_sources))
 
 
 def thresholds_for(problem: Problem, noisy: Array) -> Array:

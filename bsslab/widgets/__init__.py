@@ -1,6 +1,9 @@
 """Interactive labs for JupyterLab. They draw what the algorithm package computes."""
 
+from bsslab.widgets.chandra_lab import ChandraLab
 from bsslab.widgets.mixing_lab import MixingLab
+from bsslab.widgets.nonnegative_lab import NonnegativeLab
+from bsslab.widgets.sensitivity_lab import SensitivityLab
 from bsslab.widgets.separation_lab import SeparationLab
 
-__all__ = ["MixingLab", "SeparationLab"]
+__all__ = ["ChandraLab", "MixingLab", "NonnegativeLab", "SensitivityLab", "SeparationLab"]

@@ -24,11 +24,9 @@ class Chart:
         y_label: str,
         size: tuple[int, int] = (290, 210),
         key: str = "",
-        ticks: Sequence[float] | None = None,
     ) -> None:
         self.scales = {"x": bqplot.LinearScale(), "y": bqplot.LinearScale()}
         style: dict[str, Any] = {"grid_lines": "none", "tick_format": "~g"}
-        style |= {"num_ticks": 5} if ticks is None else {"tick_values": ticks}
         self.axes = [
             bqplot.Axis(scale=self.scales["x"], label=x_label, label_offset="32px", **style),
             bqplot.Axis(
@@ -44,19 +42,19 @@ class Chart:
         ).add_class("bsslab-chart")
         text = f'<span class="bsslab-caption">{escape(caption)}</span> {escape(key)}'
         self.widget = widgets.VBox([widgets.HTML(text), self.figure])
+        self.limit((0, 1), (0, 1))
 
     def add_lines(self, colours: Sequence[str] = SOURCE_COLOURS, **style: Any) -> bqplot.Lines:
         lines = bqplot.Lines(scales=self.scales, colors=list(colours), **style)
         self.figure.marks = [*self.figure.marks, lines]
         return lines
 
-    def limit(self, x: Sequence[float], y: Sequence[float]) -> None:
+    def limit(self, x: Sequence[float] | Array, y: Sequence[float] | Array) -> None:
         """Fix the ranges, and put ticks at round numbers."""
         for axis, (low, high) in zip(self.axes, (x, y), strict=True):
             with axis.scale.hold_sync():
                 axis.scale.min, axis.scale.max = float(low), float(high)
-            if axis.num_ticks is not None:
-                axis.tick_values = round_ticks(low, high)
+            axis.tick_values = round_ticks(low, high)
 
 
 def set_lines(lines: bqplot.Lines, x: Array, y: Array) -> None:

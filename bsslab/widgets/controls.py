@@ -44,7 +44,7 @@ def control_for(owner: traitlets.HasTraits, name: str) -> widgets.Widget:
         control = widgets.BoundedIntText(min=trait.min, max=trait.max)
     elif "log" in tags:
         limits = {"min": log10(trait.min), "max": log10(trait.max)}
-        control = widgets.FloatLogSlider(step=0.05, readout_format=".2g", **limits)
+        control = widgets.FloatLogSlider(step=0.01, readout_format=".2g", **limits)
     else:
         limits = {"min": trait.min, "max": trait.max}
         decimals = max(0, -floor(log10(tags["step"])))

@@ -79,7 +79,7 @@ class Lab(traitlets.HasTraits):
             [
                 widgets.HTML(f"{STYLE}<b>Try:</b> {escape(self.hint)}"),
                 row(*self.controls.values()),
-                row(*(_button(label, action) for label, action in buttons.items()), self._status),
+                row(*(button(label, action) for label, action in buttons.items()), self._status),
                 self._error.add_class("bsslab-error"),
                 self._drawer.add_class("bsslab-drawer"),
                 *self.build(),
@@ -146,7 +146,7 @@ def call(function: str, *arguments: str, **keywords: Any) -> str:
     return f"{function}({', '.join([*arguments, *named])})"
 
 
-def _button(label: str, action: Any) -> widgets.Widget:
+def button(label: str, action: Any) -> widgets.Widget:
     button = widgets.Button(description=label, layout={"width": "auto"})
     button.on_click(lambda _: action())
     return button

@@ -13,7 +13,7 @@ from bsslab.widgets.clouds import Clouds
 from bsslab.widgets.controls import choice, seed_box, slider
 from bsslab.widgets.lab import Lab, call, row
 from bsslab.widgets.pictures import Strip
-from bsslab.widgets.runs import IMPORTS, describe, snapshot_arrays, snapshot_figure
+from bsslab.widgets.runs import describe, script, snapshot_arrays, snapshot_figure
 
 if TYPE_CHECKING:
     from bsslab.plotting import Plot
@@ -80,12 +80,7 @@ class MixingLab(Lab):
 
     def code(self) -> str:
         example = call("datasets.example", repr(self.sources), **self._example())
-        return (
-            f"{IMPORTS}mixture = {example}\n"
-            f"result = {call('bsslab.separate', 'mixture.X', '2', **self._settings())}\n"
-            "print(bsslab.metrics.mixing_criterion(result.mixing, mixture.mixing))\n"
-            "result"
-        )
+        return script(example, "2", **self._settings())
 
     def arrays(self) -> dict[str, Array]:
         return snapshot_arrays(self.player.frame[0])

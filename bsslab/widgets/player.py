@@ -44,6 +44,9 @@ class Player:
     def play(self) -> None:
         self._ask(Mode.PLAYING, restart=self._frames is None)
 
+    def replay(self) -> None:
+        self._ask(Mode.PLAYING, restart=True)
+
     def pause(self) -> None:
         self._ask(Mode.PAUSED)
 

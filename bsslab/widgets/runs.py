@@ -1,13 +1,16 @@
 """What the labs that follow a solver share: its status line, its curves and its export."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import ipywidgets as widgets
 import numpy as np
 
-from bsslab.arrays import Array
+from bsslab.arrays import Array, unit_columns
 from bsslab.tracking import Snapshot
 from bsslab.widgets.charts import Chart, round_up, set_lines
+from bsslab.widgets.lab import call, row
+from bsslab.widgets.pictures import Strip
 
 if TYPE_CHECKING:
     from bsslab.plotting import Plot
@@ -29,6 +32,41 @@ class CriterionChart(Chart):
         self.limit((0, end), (0, 10 * np.ceil(max(best, 25) / 10 + 0.05)))
         for lines, snapshot in zip(self._lines, snapshots, strict=False):
             set_lines(lines, *held(snapshot, snapshot.criterion, end))
+
+
+class FactorViews:
+    """True and estimated sources beside the true and estimated columns of A."""
+
+    def __init__(self, caption: str, x_label: str, tile: int = 128) -> None:
+        self._true, self._found = Strip("Simulated sources", tile), Strip("Separated", tile)
+        key = "(wide: true, dashed: estimate)"
+        self._chart = Chart(caption, x_label, "weight", (380, 2 * tile + 24), key)
+        self._true_lines = self._chart.add_lines(stroke_width=6, opacities=[0.35] * 7)
+        self._found_lines = self._chart.add_lines(line_style="dashed")
+        self.widget = row(widgets.VBox([self._true.widget, self._found.widget]), self._chart.widget)
+        self._shown: Snapshot | None = None
+
+    def show(self, snapshot: Snapshot) -> None:
+        if snapshot is self._shown:
+            return
+        self._shown, true = snapshot, unit_columns(snapshot.truth.mixing)
+        # A few bright knots would leave the rest of a map black.
+        top = 0.998 if snapshot.sources.ndim > 2 else 1
+        limits = [(0, np.quantile(source, top)) for source in snapshot.truth.sources]
+        self._true.show(snapshot.truth.sources, limits=limits)
+        self._found.show(snapshot.sources, limits=limits)
+        self._chart.limit((0, len(true) - 1), (-0.15 * true.max(), 1.15 * true.max()))
+        set_lines(self._true_lines, np.arange(len(true)), true.T)
+        set_lines(self._found_lines, np.arange(len(true)), snapshot.mixing.T)
+
+
+def script(mixture: str, *arguments: str, **settings: Any) -> str:
+    """Python that simulates, separates and prints the score."""
+    return (
+        f"{IMPORTS}mixture = {mixture}\n"
+        f"result = {call('bsslab.separate', 'mixture.X', *arguments, **settings)}\n"
+        "print(bsslab.metrics.mixing_criterion(result.mixing, mixture.mixing))"
+    )
 
 
 def held(snapshot: Snapshot, values: Array, end: float) -> tuple[Array, Array]:

@@ -1,0 +1,119 @@
+"""The problem that the non-negative solver sees: uncentred data, scaled to have even noise.
+
+Photon noise grows with the signal. Dividing channels and samples by their noise levels evens it
+out, and leaves a non-negative factorisation of the same form (Keenan and Kotula, 2004).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bsslab.arrays import TINY, Array
+from bsslab.observations import Observations
+from bsslab.options import Options
+from bsslab.prox import mad
+from bsslab.subspace import check_rank, find_subspace
+
+SPARE_DIRECTIONS = 6  # kept beyond the sources', so that the constraint on A has room to act
+
+
+@dataclass(frozen=True)
+class Cone:
+    """Valid samples ≈ scale · channel_noise · (basis·samples) · sample_noise."""
+
+    observations: Observations
+    n_sources: int
+    basis: Array  # channels × directions, orthonormal, strongest first
+    samples: Array  # directions × valid samples
+    channel_noise: Array  # relative levels
+    sample_noise: Array
+    options: Options
+
+    @cached_property
+    def smooth(self) -> Array:
+        """The samples averaged with their neighbours, if neighbours are alike."""
+        weakest = self.samples[self.n_sources - 1] - self.samples[self.n_sources - 1].mean()
+        if weakest[1:] @ weakest[:-1] <= max(0.15, 4 / len(weakest) ** 0.5) * (weakest @ weakest):
+            return self.samples
+        return _local_mean(self.observations, self.samples)
+
+    def noise_of(self, samples: Array) -> float:
+        """The MAD of the weakest directions, away from any empty background."""
+        spare = samples[max(self.n_sources, len(samples) - 3) :]
+        lit = samples[0] >= 0.2 * samples[0].mean()
+        return float(np.median(mad(spare[:, lit]))) if len(spare) else 0.0
+
+
+def count_materials(observations: Observations, n_sources: int | None) -> tuple[int, str]:
+    """Abundances that sum to one vary in one direction fewer than there are materials."""
+    mean = observations.mean[observations.channels] / observations.scale
+    centred = observations.centred[:, observations.valid]
+    covariance = centred @ centred.T / centred.shape[1]
+    moments = covariance + np.outer(mean, mean)
+    if n_sources is not None:
+        check_rank(moments, n_sources)
+        return n_sources, "as asked"
+    subspace = find_subspace(observations, None)
+    count = subspace.basis.shape[1]
+    without, with_mean = (np.linalg.eigvalsh(matrix)[::-1] for matrix in (covariance, moments))
+    if count < len(mean) and with_mean[count] > 3 * without[count] + 1e-12 * with_mean[0]:
+        return count + 1, f"{subspace.reason}, but for one that the mean fills"
+    return count, subspace.reason
+
+
+def build_cone(observations: Observations, n_sources: int, options: Options) -> Cone:
+    data = observations.centred[:, observations.valid]
+    data += observations.mean[observations.channels, None] / observations.scale
+    _check_sign(data)
+    channel_noise, sample_noise = _noise_levels(data, n_sources)
+    data /= channel_noise[:, None]
+    data /= sample_noise
+    basis = np.linalg.eigh(data @ data.T)[1][:, ::-1][:, : n_sources + SPARE_DIRECTIONS]
+    basis = basis * np.where(basis.sum(axis=0) < 0, -1, 1)
+    return Cone(
+        observations, n_sources, basis, basis.T @ data, channel_noise, sample_noise, options
+    )
+
+
+def negative_share(values: Array) -> float:
+    """The share of the energy that lies below zero."""
+    return float(np.sum(np.minimum(values, 0) ** 2) / (np.sum(values**2) + TINY))
+
+
+def _noise_levels(data: Array, n_sources: int) -> tuple[Array, Array]:
+    """Fit variance = floor + gain·signal to what the sources leave unexplained."""
+    if len(data) <= n_sources:
+        return np.ones(len(data)), np.ones(data.shape[1])
+    signal = np.linalg.eigh(data @ data.T)[1][:, -n_sources:]
+    left = (np.einsum("ij,ij->j", data, data) - ((signal.T @ data) ** 2).sum(axis=0)).clip(0)
+    brightness = data.mean(axis=0).clip(0)
+    bright = brightness > brightness.mean()
+    if bright.all() or not bright.any() or left.mean() < 1e-12 * np.mean(brightness**2):
+        return np.ones(len(data)), np.ones(data.shape[1])
+    gain = (left[bright].mean() - left[~bright].mean()) / (
+        brightness[bright].mean() - brightness[~bright].mean()
+    )
+    share = float(np.clip(gain * brightness.mean() / left.mean(), 0, 0.97))
+    levels = (data.mean(axis=1).clip(0), brightness)
+    channels, samples = (np.sqrt(1 - share + share * v / (v.mean() + TINY)) for v in levels)
+    return channels, samples
+
+
+def _check_sign(data: Array) -> None:
+    negative = negative_share(data)
+    if negative > 0.3:
+        raise ValueError(
+            f"{negative:.0%} of the data's energy is negative, more than noise explains. "
+            "Use nonnegative=False, or undo any background subtraction."
+        )
+
+
+def _local_mean(observations: Observations, rows: Array) -> Array:
+    from scipy.ndimage import uniform_filter
+
+    full = np.zeros((len(rows), len(observations.valid)))
+    full[:, observations.valid] = rows
+    grid = observations.fill_masked(full).reshape(len(rows), *observations.shape)
+    blurred = uniform_filter(grid, 3, axes=range(1, grid.ndim))
+    return blurred.reshape(len(rows), -1)[:, observations.valid]

@@ -1,0 +1,74 @@
+"""A solver that has stopped moving has not always separated anything. Say which, and what to do."""
+
+from typing import Any
+
+import numpy as np
+
+from bsslab.arrays import Array, unit_columns
+from bsslab.identifiability import ambiguous_pairs, noise_only
+from bsslab.problem import Problem
+
+COLLAPSED = 0.03  # least singular value of the whitened mixing; uncorrelated sources give 1
+
+Verdict = tuple[str, list[str]]
+
+
+def judge_factors(
+    stop_reason: str, params: dict[str, Any], sources: Array | None, white_mixing: Array
+) -> Verdict:
+    """The faults that any factorisation can have. `sources` are thresholded, if given."""
+    if stop_reason == "running":
+        return stop_reason, []
+    if sources is not None and len(dead := np.flatnonzero(~sources.any(axis=1))):
+        return "source removed", [
+            f"The threshold removed all of source {_listed(dead)}, so its column of the mixing is "
+            "arbitrary. Lower lam or kappa, or ask for fewer sources."
+        ]
+    if np.linalg.svd(unit_columns(white_mixing), compute_uv=False)[-1] < COLLAPSED:
+        return "collapsed", [
+            "The columns of the mixing have merged. Ask for fewer sources, or use the defaults."
+        ]
+    if stop_reason == "max_iter":
+        return stop_reason, [
+            f"The solver was still moving when it reached its limit (max_iter={params['max_iter']}"
+            "). Raise max_iter, or try another method or number of sources."
+        ]
+    return stop_reason, []
+
+
+def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: Array) -> Verdict:
+    """Add the faults of a separation that rests on sparsity alone."""
+    stop_reason, advice = verdict
+    if stop_reason not in ("converged", "max_iter"):
+        return verdict
+    lam = problem.options.lam
+    if problem.options.kappa == 0 or (lam is not None and not np.any(lam)):
+        return "no threshold", [
+            "A threshold of 0 asks for no sparsity, so any mixing fits. Raise lam or kappa."
+        ]
+    if len(empty := noise_only(problem, unmixing, noise)):
+        return "not identifiable", [
+            *advice,
+            f"Source {_listed(empty)} is not identifiable: it is no stronger than the noise. Ask "
+            "for fewer sources, or leave n_sources to be estimated.",
+        ]
+    if problem.prior is not None:
+        if problem.prior.trusted:
+            return verdict
+        advice = [
+            *advice,
+            "The example spectra do not fit this data, so they only set the order of the sources. "
+            "Check their channels and calibration, or give more varied examples.",
+        ]
+    if pairs := ambiguous_pairs(problem, unmixing):
+        return "not identifiable", [
+            *advice,
+            f"Sources {_listed(np.unique(pairs))} are not identifiable: other mixes of them fit as "
+            "well, as happens with Gaussian sources or with the parts of one larger source. The "
+            "rest are unaffected. Give more samples, or try another transform or n_sources.",
+        ]
+    return stop_reason, advice
+
+
+def _listed(indices: Array) -> str:
+    return ", ".join(map(str, indices))

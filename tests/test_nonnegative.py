@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from bsslab import SeparationWarning, datasets, iterate, separate
+from bsslab.metrics import mixing_criterion, nmse, spectral_angles
+
+TUMOURS = datasets.tumours(30)
+
+
+def fractions(snr):
+    sources = np.random.default_rng(0).dirichlet([0.3] * 4, 3000).T
+    return datasets.mix(sources, datasets.landscape().mixing, snr)
+
+
+ABUNDANCES = {
+    "tumours": TUMOURS,
+    "landscape": datasets.landscape(),
+    "fractions": fractions(35),
+    "exact fractions": fractions(np.inf),
+}
+
+
+@pytest.mark.parametrize("nonnegative", [True, None])
+@pytest.mark.parametrize("name", ABUNDANCES)
+def test_recovers_abundances(name, nonnegative):
+    truth = ABUNDANCES[name]
+    result = separate(truth.X, len(truth.sources), nonnegative=nonnegative)
+    assert result.params["nonnegative"]
+    assert min(result.mixing.min(), result.sources.min()) >= 0
+    np.testing.assert_allclose(np.linalg.norm(result.mixing, axis=0), 1)
+    assert spectral_angles(result.mixing, truth.mixing).mean() < 1.5
+    assert nmse(result.sources, truth.sources).max() < 0.1
+    assert np.linalg.norm(result.residual) < 0.07 * np.linalg.norm(truth.X)
+
+
+@pytest.mark.parametrize("name", ["tumours", "fractions", "exact fractions"])
+def test_counts_the_materials(name):
+    assert len(separate(ABUNDANCES[name].X).sources) == len(ABUNDANCES[name].sources)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("kind", ["photos", "signed photos", "spikes", "ge"])
+def test_other_positive_data_is_left_to_the_signed_solver(kind, seed):
+    if kind == "photos":
+        mixing = np.random.default_rng(seed).random((4, 3)) + np.eye(4, 3)
+        X = datasets.mix(datasets.photos(*datasets.PHOTOS[seed : seed + 3]), mixing, 35).X
+    else:
+        X = datasets.example(kind.removeprefix("signed "), seed=seed).X
+        X = X - X.min()
+    np.testing.assert_array_equal(separate(X).mixing, separate(X, nonnegative=False).mixing)
+
+
+def test_noise_below_zero_is_accepted_and_signed_data_is_not():
+    truth = datasets.reaction(snr=20)
+    assert (truth.X < 0).mean() > 0.1
+    assert mixing_criterion(separate(truth.X, 3, nonnegative=True).mixing, truth.mixing) > 17
+    with pytest.raises(ValueError, match="nonnegative=False"):
+        separate(datasets.example("spikes").X, nonnegative=True)
+
+
+def test_the_objective_never_rises_and_columns_stay_in_the_ball():
+    values = []
+    for current in iterate(TUMOURS.X, 3, nonnegative=True, start="random", max_iter=40):
+        cone, state = current.run.problem, current.state
+        fit = np.sum((cone.basis @ cone.samples - state.mixing @ state.sources) ** 2) / 2
+        values.append(fit + np.sum(state.penalty * state.sources))
+        assert np.linalg.norm(state.mixing, axis=0).max() < 1 + 1e-9
+    assert np.diff(values).max() < 1e-9 * values[0]
+
+
+def test_reweighting_saves_the_faintest_tumour():
+    def faintest(**options):
+        *_, last = iterate(TUMOURS.X, 3, nonnegative=True, **options)
+        return nmse(last.result.sources, TUMOURS.sources)[-1]
+
+    assert faintest() < 0.5 * faintest(reweight=False, gain=False)
+
+
+def test_photon_noise_is_followed_across_channels():
+    expected = np.sqrt(TUMOURS.X.mean(axis=(1, 2)))
+    noise = separate(TUMOURS.X, 3, nonnegative=True).noise_std
+    np.testing.assert_allclose(noise[3:], expected[3:], rtol=0.25)
+
+
+def test_units_masks_and_constant_channels():
+    clean = separate(TUMOURS.X, 3, nonnegative=True)
+    X = np.insert(TUMOURS.X * 1e-9, 5, 2.0e-9, axis=0)
+    X[:, 30, 30] = np.nan
+    result = separate(X, 3, nonnegative=True, mask=np.isnan(X))
+    np.testing.assert_allclose(np.delete(result.mixing, 5, axis=0), clean.mixing, atol=5e-3)
+    assert np.isnan(result.sources).sum() == 3
+    assert result.offset[5] == pytest.approx(2e-9)
+
+
+def test_a_threshold_that_removes_a_source_is_reported():
+    with pytest.warns(SeparationWarning, match="removed all of source"):
+        result = separate(TUMOURS.X, 3, nonnegative=True, kappa=1e4, reweight=False)
+    assert np.isfinite(result.mixing).all()
+
+
+def test_signed_methods_are_refused():
+    with pytest.raises(ValueError, match="Leave out method"):
+        separate(TUMOURS.X, 3, nonnegative=True, method="gmca")
