@@ -7,10 +7,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from bsslab.nonnegative.recognise import is_nonnegative
+from bsslab.auto import drive_auto
 from bsslab.observations import observe
 from bsslab.options import check_count
-from bsslab.planning import Request, plan_nonnegative, plan_signed, signed_or_nonnegative
+from bsslab.planning import Request, plan_nonnegative, plan_signed
 from bsslab.result import Separation, SeparationWarning
 from bsslab.solver import Iterate, drive, finish
 from bsslab.spectra import check_spectra
@@ -79,7 +79,7 @@ def iterate(
 ) -> Iterator[Iterate]:
     """The run of `separate` with the same arguments, a step at a time.
 
-    If the kit finds the data to be abundance-like, it moves on to the non-negative method, and
+    If the defaults find that sparsity does not suit the data, they move on to another method, and
     `iteration` starts again from 1. Only the last iterate has a `stop_reason`.
     """
     for name, count in (("n_sources", n_sources), ("max_iter", max_iter)):
@@ -96,9 +96,8 @@ def iterate(
             guided = finish(drive(plan_signed(replace(request, method="auto", options={}))))
             request = replace(request, options={"start": guided.mixing, **options})
         return drive(plan_nonnegative(request))
-    left_to_us = method == transform == "auto" and examples is None and not options
-    if nonnegative is None and left_to_us and is_nonnegative(observations):
-        return signed_or_nonnegative(request)
+    if method == transform == "auto" and examples is None and not options:
+        return drive_auto(request, may_be_nonnegative=nonnegative is None)
     return drive(plan_signed(request))
 
 

@@ -1,17 +1,78 @@
-"""What `method="auto"` decides from the data."""
+"""The defaults: separate by sparsity, and start again if the data proves to be of another kind."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
-from bsslab.arrays import matrix_power
+from bsslab.arrays import Array, matrix_power
+from bsslab.nonnegative.recognise import fills_cone, is_nonnegative, is_physical
+from bsslab.planning import Request, plan_nonnegative, plan_signed
 from bsslab.problem import Problem
+from bsslab.solver import Iterate, Run, drive
+from bsslab.subspace import RankError
 from bsslab.transforms import Identity
 
 
-def choose_method(problem: Problem) -> tuple[str, str]:
-    """The method's name, and the reason for it."""
-    if isinstance(problem.transform, Identity) and _has_flat_direction(problem):
-        return "efica", "a source is flatter than a Gaussian, so sparsity cannot find it"
-    return "newton", "the default for sparse sources"
+def drive_auto(request: Request, may_be_nonnegative: bool) -> Iterator[Iterate]:
+    positive = may_be_nonnegative and is_nonnegative(request.observations)
+    try:
+        return _with_second_opinions(request, plan_signed(request), positive)
+    except RankError:
+        if not positive:
+            raise
+    # Exact abundances sum to one, so centring took a direction away.
+    return drive(plan_nonnegative(request, "the mean fills a direction of its own"))
+
+
+def _with_second_opinions(request: Request, sparse: Run, positive: bool) -> Iterator[Iterate]:
+    for current in drive(sparse):
+        if current.stop_reason:
+            other = _as_abundances(request, current) if positive else None
+            yield from other or _as_flat_sources(request, current) or [current]
+        else:
+            yield current
+
+
+def _as_abundances(request: Request, sparse: Iterate) -> Iterator[Iterate] | None:
+    if is_physical(sparse.result, request.observations):
+        return None
+    reason = "a signed fit is unphysical, and the data fills a cone out to its faces"
+    steps = drive(plan_nonnegative(request, reason))
+    first = next(steps)
+    if fills_cone(first.run.problem, first.state.mixing, sparse.result):
+        return chain([first], steps)
+    return None
+
+
+def _as_flat_sources(request: Request, sparse: Iterate) -> list[Iterate] | None:
+    """Square waves and uniform noise are flatter than a Gaussian, and ICA finds them better."""
+    problem = sparse.run.problem
+    unstructured = isinstance(problem.transform, Identity)
+    # The pixels of photographs are flat too, but too dependent for ICA.
+    if not (unstructured or len(problem.observations.shape) == 1) or not _has_flat_direction(
+        problem
+    ):
+        return None
+    reason = "a source is flatter than a Gaussian, so sparsity cannot find it"
+    by_ica = replace(request, method="efica", transform="identity")
+    steps = list(drive(plan_signed(by_ica, method=reason, transform="ICA works on the samples")))
+    # A smooth signal has few independent samples, so ICA can win by chance; not in every part.
+    samples = problem.samples[:, problem.observations.live]
+    gains = [
+        _dependence(part, sparse.state.mixing) - _dependence(part, steps[-1].state.mixing)
+        for part in np.array_split(samples, 1 if unstructured else 3, axis=1)
+    ]
+    return steps if min(gains) > 0 else None
+
+
+def _dependence(samples: Array, mixing: Array) -> float:
+    """The mutual information of the sources, up to a constant, from the gaps between quantiles."""
+    unmixing = np.linalg.pinv(mixing)
+    edges = np.quantile(unmixing @ samples, np.linspace(0.002, 0.998, 41), axis=1)
+    gaps = np.diff(edges, axis=0) + 1e-9 * np.ptp(edges, axis=0)
+    return float(np.log(gaps).mean(axis=0).sum() - np.linalg.slogdet(unmixing)[1])
 
 
 def _has_flat_direction(problem: Problem) -> bool:

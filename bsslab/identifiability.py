@@ -40,13 +40,18 @@ def noise_only(problem: Problem, unmixing: Array, noise: Array) -> Array:
 def axis_evidence(pair: Array) -> float:
     """Evidence, in standard errors, that two rows have axes. It is blind to how they are mixed.
 
-    With θ the angle of a whitened sample, non-Gaussian sources favour some 4θ, and sources whose
-    variances change in different ways keep their 2θ from one sample to the next.
+    With θ the angle of a whitened sample, non-Gaussian sources favour some 4θ. If they differ in
+    shape, small samples favour some 2θ. If their variances change in different ways, 2θ persists
+    from one sample to the next.
     """
     white = matrix_power(pair @ pair.T / pair.shape[1], -0.5) @ pair
     doubled = doubled_angles(white)
-    shape, persistence = doubled**2, doubled[LAG:] * doubled[:-LAG].conj()
-    return max(
-        abs(shape.sum()) / np.sqrt(np.vdot(shape, shape).real / 2 + TINY),
-        persistence.sum().real / np.sqrt(np.vdot(persistence, persistence).real / 2 + TINY),
-    )
+    persistence = doubled[LAG:] * doubled[:-LAG].conj()
+    whole = (white[0] + 1j * white[1]) ** 2  # whitening has made its sum zero
+    core = doubled - whole * np.vdot(whole, doubled).real / (np.vdot(whole, whole).real + TINY)
+    return max(abs(_z(doubled**2)), abs(_z(core)), _z(persistence).real)
+
+
+def _z(terms: Array) -> complex:
+    """A sum of complex terms, in standard errors of a sum with random phases."""
+    return complex(terms.sum() / np.sqrt(np.vdot(terms, terms).real / 2 + TINY))

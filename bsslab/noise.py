@@ -42,8 +42,7 @@ def channel_noise(problem: Problem, unmixing: Array, energy: Energy | None = Non
     common = (together @ observed + has_rests[quietest]) / precision
     if not has_rests[quietest]:  # too high a level does far more harm than too low a one
         common -= 9 / (precision * max(common, TINY))
-    plain_to_see = has_rests[quietest] and quiet[quietest] > 0.05 * energy.local[quietest].mean()
-    common = np.clip(common, 0.5 * plain_to_see, 1)
+    common = np.clip(common, _least_share(problem, energy, quiet, has_rests)[quietest], 1)
     spread = 0.3 * common
     departure = np.linalg.solve(
         spread**2 * design.T @ design + np.eye(gains.shape[1]),
@@ -53,11 +52,20 @@ def channel_noise(problem: Problem, unmixing: Array, energy: Energy | None = Non
     return ceiling * levels / max(1, (gains**2 @ levels).max())
 
 
-def _quiet_level(problem: Problem, energy: Energy) -> tuple[Array, Array]:
+def _least_share(problem: Problem, energy: Energy, quiet: Array, has_rests: Array) -> Array:
+    """How much of each source's quiet level is plainly noise."""
+    if problem.clustered and len(problem.transform.bands) > 1:
+        # White noise is as strong at the next scale. A texture is much stronger there.
+        return 0.9 * (_quiet_level(problem, energy, scale=1)[0] < 1.6 * quiet)
+    return 0.5 * (has_rests & (quiet > 0.05 * energy.local.mean(axis=1)))
+
+
+def _quiet_level(problem: Problem, energy: Energy, scale: int = 0) -> tuple[Array, Array]:
     """The variance of each source where it is quietest, and whether it seems to rest there."""
-    finest = problem.transform.bands[0].columns
-    columns = np.flatnonzero(problem.used[finest] if problem.used[finest].any() else problem.used)
-    columns = columns[:: len(columns) // 32768 | 1]
+    band = problem.transform.bands[scale].columns
+    columns = band.start + np.flatnonzero(problem.used[band])
+    columns = columns if len(columns) else np.flatnonzero(problem.used)
+    columns = columns[:: len(columns) // 8192 | 1]
     squares = energy.values.take(columns, axis=1) ** 2
     if problem.clustered:
         # Chosen by its neighbours alone, a coefficient is a fair sample of a quiet place.

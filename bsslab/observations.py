@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from bsslab.arrays import Array
 
 FEWEST_SAMPLES = 16
+SHORTEST_PADDING = 16
 MOST_CHANNELS = 4096  # the channel covariance is decomposed, at a cost of channels³
 
 
@@ -25,10 +26,12 @@ class Observations:
 
     @cached_property
     def live(self) -> Array:
-        """Valid samples, less any padding: zeros in every channel say nothing of the noise."""
-        live = self.valid.copy()
+        """Valid samples, less any padding: a long run of zeros says nothing of the noise."""
         zeros = np.flatnonzero(self.original[self.channels[0]] == 0)
-        live[zeros] &= self.original[np.ix_(self.channels, zeros)].any(axis=0)
+        zeros = zeros[~self.original[np.ix_(self.channels, zeros)].any(axis=0)]
+        run = zeros - np.arange(len(zeros))  # equal within a run
+        live = self.valid.copy()
+        live[zeros[np.bincount(run)[run] >= SHORTEST_PADDING]] = False
         return live if live.sum() > max(FEWEST_SAMPLES, len(self.channels)) else self.valid
 
     def all_channels(self, values: Array) -> Array:

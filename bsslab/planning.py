@@ -1,21 +1,18 @@
 """From validated data and the user's wishes to a Run, with every choice recorded."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bsslab.arrays import Array
-from bsslab.auto import choose_method
 from bsslab.methods import NONNEGATIVE, Method, find_method, options_for, with_spectra
 from bsslab.nonnegative.cone import build_cone, count_materials
-from bsslab.nonnegative.recognise import fills_cone, is_physical
 from bsslab.observations import Observations
 from bsslab.problem import build_problem
-from bsslab.solver import Iterate, Run, drive
+from bsslab.solver import Run
 from bsslab.spectra import spectral_prior
-from bsslab.subspace import RankError, find_subspace
+from bsslab.subspace import find_subspace
 from bsslab.transforms import Transform
 
 
@@ -33,7 +30,7 @@ class Request:
     options: dict[str, Any]
 
 
-def plan_signed(request: Request) -> Run:
+def plan_signed(request: Request, **reasons: str) -> Run:
     name = "newton" if request.method == "auto" else request.method
     method, observations = find_method(name), request.observations
     options = options_for(method, request.options)
@@ -41,8 +38,8 @@ def plan_signed(request: Request) -> Run:
     problem = build_problem(observations, subspace, request.transform, options, method.dtype)
     why = {"n_sources": subspace.reason, "transform": problem.transform_reason}
     if request.method == "auto":
-        name, why["method"] = choose_method(problem)
-        method = find_method(name)
+        why["method"] = "the default for sparse sources"
+    why |= reasons
     if request.examples is not None:
         prior = spectral_prior(request.examples[:, observations.channels], subspace.basis)
         problem, method = replace(problem, prior=prior), with_spectra(method)
@@ -79,24 +76,3 @@ def _run(
         "why": why,
     }
     return Run(problem, method, max_iter, request.seed, params)
-
-
-def signed_or_nonnegative(request: Request) -> Iterator[Iterate]:
-    """Separate non-negative data by sparsity, and start again if it proves to be abundances."""
-    try:
-        return _with_second_opinion(request, plan_signed(request))
-    except RankError:  # exact abundances sum to one, so centring took a direction away
-        return drive(plan_nonnegative(request, "the mean fills a direction of its own"))
-
-
-def _with_second_opinion(request: Request, signed: Run) -> Iterator[Iterate]:
-    for current in drive(signed):
-        if current.stop_reason and not is_physical(current.result):
-            reason = "a signed fit is unphysical, and the data fills a cone out to its faces"
-            other = drive(plan_nonnegative(request, reason))
-            first = next(other)
-            if fills_cone(first.run.problem, first.state.mixing, current.result):
-                yield first
-                yield from other
-                return
-        yield current

@@ -87,7 +87,9 @@ def sensitivity_figure(maps: Mapping[str, Array], lambdas_1: Array, lambdas_2: A
     for axes, (title, scores) in zip(panels, maps.items(), strict=True):
         cells = axes.pcolormesh(lambdas_1, lambdas_2, scores.T, vmin=0, vmax=top)
         i, j = np.unravel_index(np.nan_to_num(scores).argmax(), scores.shape)
-        axes.plot(lambdas_1[i], lambdas_2[j], "x", color="#D55E00", markeredgewidth=2)
+        axes.plot(
+            lambdas_1[i], lambdas_2[j], "x", color="#D55E00", markeredgewidth=2, clip_on=False
+        )
         axes.set(title=title, xlabel="λ₁", ylabel="λ₂")
         axes.locator_params(nbins=4)
     figure.colorbar(cells, label="C_A (dB)")

@@ -14,7 +14,7 @@ from bsslab.metrics import mixing_criterion
 from bsslab.solver import Run
 from bsslab.sparse import palm
 
-BATCH_ENTRIES = 100_000  # of all the sources in a batch, so that it stays in the cache
+BATCH_ENTRIES = 200_000  # of all the sources in a batch
 REPORT_EVERY = 100  # iterations
 UNTUNED = {"GMCA": "gmca", "PALM with MAD": "palm", "Two-step": "two_step"}
 
@@ -74,22 +74,17 @@ def untuned_scores(X: ArrayLike, true_mixing: ArrayLike, seed: int = 0) -> dict[
 
 
 def _run_cells(run: Run, lambdas: Array) -> Iterator[list[tuple[int, Array]]]:
-    """Run PALM on a changing batch of cells. Now and then, yield those that have finished."""
-    if not len(lambdas):
-        return
-    rng, problem = np.random.default_rng(run.seed), run.problem
-    penalties = lambdas[:, :, None] / problem.observations.scale
-    # S starts at 0, and a sample shorter than every threshold can never lift it: leave those out.
-    long_enough = np.linalg.norm(problem.coefficients, axis=0) > penalties.min()
-    start = palm.init(problem, rng)
-    problem = replace(
-        problem, coefficients=np.ascontiguousarray(problem.coefficients[:, long_enough])
-    )
-    batches = -(-len(lambdas) * max(problem.coefficients.size, 1) // BATCH_ENTRIES)
-    # Cells with like thresholds finish at like times, so few batches end on a slow straggler.
-    for indices in np.array_split(np.argsort(lambdas.min(axis=1)), min(batches, len(lambdas))):
+    """Run PALM on batches of cells. Now and then, yield those that have finished."""
+    rng, data = np.random.default_rng(run.seed), run.problem.coefficients
+    penalties, lengths = lambdas[:, :, None] / run.problem.observations.scale, np.hypot(*data)
+    start, waiting = palm.init(run.problem, rng), np.argsort(lambdas.min(axis=1))
+    while len(waiting):
+        # S starts at 0, and a sample shorter than every threshold can never lift it: drop those.
+        long_enough = np.ascontiguousarray(data[:, lengths > penalties[waiting[0]].min()])
+        problem = replace(run.problem, coefficients=long_enough)
+        indices, waiting = np.split(waiting, [1 + BATCH_ENTRIES // (1 + long_enough.size)])
         mixing = np.tile(start.mixing, (len(indices), 1, 1))
-        sources = np.zeros((len(indices), *problem.coefficients.shape))
+        sources = np.zeros((len(indices), *long_enough.shape))
         state = palm.State(mixing, sources, start.thresholds, penalties[indices])
         finished: list[tuple[int, Array]] = []
         while len(indices):

@@ -15,7 +15,8 @@ from bsslab.metrics import align
 
 RIDGES = 10.0 ** np.arange(-10, -1)
 LONE_EXAMPLE_ERROR = 0.05  # radians, assumed where the data has no room to reveal it
-WARY, USELESS = 0.15, 0.5  # levels of distrust
+USELESS = 0.5  # a level of distrust
+TYPICAL = 0.15  # of the worst case, in which all the misfit lies along one axis
 
 
 class Prior(NamedTuple):
@@ -64,7 +65,8 @@ def spectral_prior(examples: Array, basis: Array) -> Prior:
         # Wrong examples can still fit one column well, or all fit the same one.
         distinct = np.linalg.svd(axes[:, :, 0], compute_uv=False)[-1]
         distrust = best.max() / others.min(initial=1) / (distinct**2 + TINY)
-        priors.append(Prior(axes, best / others * (1 + min(distrust / WARY, 1e3) ** 2), distrust))
+        doubt = best / others * (TYPICAL + min(distrust / USELESS, 1) ** 2)
+        priors.append(Prior(axes, doubt, distrust))
     prior = min(priors, key=lambda candidate: candidate.distrust)
     typical = basis.T @ examples.mean(axis=0)
     if not prior.trusted:  # the examples still name the columns

@@ -109,6 +109,11 @@ def _memory(row: Array) -> float:
     return float(row[1:] @ row[:-1] / (row @ row + 1e-300))
 
 
+def _kurtosis(row: Array) -> float:
+    squares = row * row / (row @ row + 1e-300)
+    return float(len(row) * (squares @ squares))
+
+
 def _noise_score(values: Array, vectors: Array, n_sources: int, count: int) -> tuple[Array, Array]:
     """Gradient and information of the likelihood in the log variances, from a whitened spectrum."""
     outside = vectors[:, n_sources:]
@@ -119,32 +124,37 @@ def _noise_score(values: Array, vectors: Array, n_sources: int, count: int) -> t
 def _count_sources(covariance: Array, centred: Array, rank: int) -> tuple[int, str]:
     channels, count = centred.shape
     values, vectors = _spectrum(covariance, np.ones(channels))
-    memory = _memory(vectors[:, rank - 1] @ centred)
-    independent = count * ((1 - memory**2) / (1 + memory**2)) ** 2  # smooth noise has fewer samples
-    found = _above_noise(values[:rank], max(int(independent), channels))
-    if rank < channels and not 0 < found < rank - 1:
-        found, reason = rank, f"the data has rank {rank}"
-    else:
-        reason = "the other directions hold only noise"
-        if rank == channels:
-            found = _fewer_with_unequal_noise(covariance, centred, found)
-        # Measured signals fade into smooth noise, whose last few directions may match by chance.
-        spare = 2 if abs(memory) < WHITE_ENOUGH else 4
-        if not 0 < found <= rank - spare:
-            found = _count_structured(vectors.T @ centred)
-            reason = reason if found < channels else "no direction looks like noise"
-    if found > MANY_SOURCES and found < channels and values[found - 1] < 2 * values[found]:
+    # Noise that is smooth, or strong in only a few places, has in effect fewer samples.
+    weakest = vectors[:, rank - 1] @ centred
+    memory, unevenness = _memory(weakest), max(1, _kurtosis(weakest) / 3)
+    count = max(int(count * ((1 - memory**2) / (1 + memory**2)) ** 2 / unevenness), channels + 1)
+    found = _above_noise(values[:rank], count)
+    if rank == channels:
+        found = _fewer_with_unequal_noise(covariance, centred, found, count)
+    # The weakest few sources may have like powers by chance, so odd noise must fill more room.
+    spare = max(4, rank // 2) if _is_structured(weakest) and rank <= 4 * MANY_SOURCES else 2
+    if rank < min(channels, centred.shape[1]) - 1 and found > rank - max(4, rank // 2):
+        found = rank  # noise would have filled the directions that are empty
+    elif not 0 < found <= rank - spare:
+        found = _count_structured(vectors[:, :rank].T @ centred)
+    reason = (
+        "the other directions hold only noise" if found < rank else "no direction is mere noise"
+    )
+    if found > MANY_SOURCES and found < rank and values[found - 1] < 2 * values[found]:
         # Measured spectra vary a little everywhere, so significance alone would count dozens.
         found = min(found, int(np.searchsorted(np.cumsum(values), 0.998 * values.sum())) + 1)
         reason = "the eigenvalues fade with no edge; this many hold 99.8% of the variance"
     return found, reason
 
 
-def _fewer_with_unequal_noise(covariance: Array, centred: Array, found: int) -> int:
+def _fewer_with_unequal_noise(covariance: Array, centred: Array, found: int, count: int) -> int:
     """Unequal noise mimics sources: find the fewest that fit when each channel has its own."""
-    channels, count = centred.shape
+    channels = len(centred)
     values = _spectrum(covariance, _unexplained_variance(covariance) ** -0.5)[0]
-    fewest = max(1, int((values > noise_edge(channels, count) / (1 - channels / count)).sum()))
+    fewest = max(
+        1,
+        int((values > noise_edge(channels, count) / (1 - channels / (centred.shape[1] + 1))).sum()),
+    )
     if fewest > 2 * MANY_SOURCES:
         return fewest
     for candidate in range(fewest, min(found or channels, fewest + 4)):
@@ -171,15 +181,13 @@ def noise_edge(dimensions: Array | int, count: int) -> Array:
 
 def _count_structured(components: Array) -> int:
     """Principal components up to the last that is not white and Gaussian; all, if none is."""
-    count = components.shape[1]
-    for index in reversed(range(len(components))):
-        row = components[index] / components[index].std()
-        squares = row * row
-        kurtosis = (squares @ squares / count - 3) / np.sqrt(24 / count)
-        memory = _memory(row) * np.sqrt(count)
-        if max(abs(kurtosis), abs(memory)) > SIGNIFICANT:
-            return index + 1
-    return len(components)
+    structured = (k + 1 for k in reversed(range(len(components))) if _is_structured(components[k]))
+    return next(structured, len(components))
+
+
+def _is_structured(row: Array) -> bool:
+    departure = max(abs(_kurtosis(row) - 3) / np.sqrt(24), abs(_memory(row)))
+    return bool(departure * np.sqrt(len(row)) > SIGNIFICANT)
 
 
 def _unexplained_variance(covariance: Array) -> Array:

@@ -79,8 +79,8 @@ def running_cell(browser, link, folder, source, ready=".bsslab"):
         page.close()
 
 
-def use_dark_theme(page):
+def use_theme(page, shade):
     page.locator(".lm-MenuBar-itemLabel", has_text="Settings").click()
     page.locator(".lm-Menu-itemLabel", has_text=re.compile("^Theme$")).click()
-    page.locator(".lm-Menu-itemLabel", has_text=re.compile("^JupyterLab Dark$")).click()
+    page.locator(".lm-Menu-itemLabel", has_text=re.compile(f"^JupyterLab {shade}$")).click()
     page.locator("#jupyterlab-splash").wait_for(state="detached")

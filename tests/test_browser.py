@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from bsslab import widgets
-from tests.browser import chromium, jupyter, running_cell, use_dark_theme
+from tests.browser import chromium, jupyter, running_cell, use_theme
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
@@ -83,11 +83,12 @@ def test_every_control_changes_the_picture(site, name):
             page.wait_for_function(f"before => ({PICTURE})() !== before", arg=before)
             moved += 1
         assert moved >= 3
-        use_dark_theme(page)
+        use_theme(page, "Dark")
         settled(page)
         lab.screenshot(path=SCREENSHOTS / f"{name}-dark.png")
         assert not lab.get_by_role("alert").count()
         assert not errors
+        use_theme(page, "Light")
 
 
 def test_buttons_and_export(site):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from bsslab import datasets, separate
+from bsslab.api import last_iterate
 from bsslab.metrics import align, mixing_criterion, nmse, sdr
 from bsslab.transforms import Wavelet
 
@@ -115,3 +116,29 @@ def test_import_is_light():
     script = "import sys, bsslab; print(*{name.split('.')[0] for name in sys.modules})"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not loaded & {"torch", "sklearn", "matplotlib", "ipywidgets", "bqplot", "scipy"}
+
+
+@pytest.mark.parametrize(("own_noise", "snr"), [(0.2, np.inf), (0, 30), (0, np.inf)])
+def test_sine_square_and_sawtooth(own_noise, snr):
+    time = np.linspace(0, 8, 2000)
+    waves = np.array([np.sin(2 * time), np.sign(np.sin(3 * time)), 2 * (time % 1) - 1])
+    waves += own_noise * np.random.default_rng(0).standard_normal(waves.shape)
+    truth = datasets.mix(waves, [[1, 1, 1], [0.5, 2, 1], [1.5, 1, 2]], snr)
+    ica = last_iterate(truth.X, 3, method="fastica", transform="identity")
+    ours = last_iterate(truth.X, 3)
+    assert (
+        mixing_criterion(ours.mixing, truth.mixing) > mixing_criterion(ica.mixing, truth.mixing) - 1
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_random_steps_stay_with_sparsity_though_their_values_are_flat(seed):
+    steps = datasets.spike_sources((3, 4000), 0.05, seed).cumsum(axis=1)
+    truth = datasets.mix(steps, datasets.random_mixing(5, 3), snr=50)
+    assert separate(truth.X).params["method"] == "newton"
+
+
+@pytest.mark.parametrize("channels", [3, 6])
+def test_exactly_sparse_data_without_noise(channels):
+    truth = datasets.mix(datasets.spike_sources((3, 2000)), datasets.random_mixing(channels, 3))
+    assert mixing_criterion(separate(truth.X).mixing, truth.mixing) > 45

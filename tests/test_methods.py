@@ -31,6 +31,7 @@ def test_pals_refines_a_fair_start_and_owns_up_to_a_collapse():
 @pytest.mark.parametrize("seed", range(12))
 def test_gmca_does_not_depend_on_its_start(seed):
     assert score(SPIKES, method="gmca", seed=seed) > 25
+    assert score(datasets.spike_pair(), method="gmca", seed=seed) > 35
 
 
 def test_pca_gives_the_principal_axes():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bsslab import SeparationWarning, datasets, iterate, separate
-from bsslab.metrics import mixing_criterion, nmse, spectral_angles
+from bsslab.metrics import nmse, spectral_angles
 
 TUMOURS = datasets.tumours(30)
 
@@ -53,7 +53,7 @@ def test_other_positive_data_is_left_to_the_signed_solver(kind, seed):
 def test_noise_below_zero_is_accepted_and_signed_data_is_not():
     truth = datasets.reaction(snr=20)
     assert (truth.X < 0).mean() > 0.1
-    assert mixing_criterion(separate(truth.X, 3, nonnegative=True).mixing, truth.mixing) > 17
+    assert spectral_angles(separate(truth.X, 3, nonnegative=True).mixing, truth.mixing).mean() < 5
     with pytest.raises(ValueError, match="nonnegative=False"):
         separate(datasets.example("spikes").X, nonnegative=True)
 

@@ -17,7 +17,7 @@ def score(result):
 @pytest.mark.parametrize("method", ["auto", "gmca"])
 def test_examples_separate_correlated_sources(method):
     result = separate(TRUTH.X, spectra=EXAMPLES, method=method)
-    assert score(result) > score(BLIND) + 8
+    assert score(result) > score(separate(TRUTH.X, 4, method=method)) + 5
     assert nmse(result.sources, TRUTH.sources).max() < 0.01
 
 

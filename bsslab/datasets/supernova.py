@@ -83,8 +83,8 @@ def remnant_spectra(count: int = 1, channels: int = 65, seed: Seed = 0) -> Array
     edge = 1 / (1 + np.exp((ENERGIES - draw(4.7, 5.0)) / 0.15))
     response = (0.45 + 0.55 * edge) * np.exp(-ENERGIES / draw(9, 14))
     synchrotron = ENERGIES ** -draw(0.7, 1.6) * absorption
-    stretch, width, temperature = draw(0.93, 1.07), draw(0.2, 0.3), draw(1.5, 3.5)
-    thermal = draw(0.1, 0.7) * np.exp(-ENERGIES / temperature) * absorption
+    stretch, width, temperature = draw(0.93, 1.07), draw(0.2, 0.3), draw(0.7, 1.0)
+    thermal = draw(0.5, 1.5) * np.exp(-ENERGIES / temperature) * absorption
     for energy, strength in THERMAL_LINES.items():
         thermal = thermal + strength * draw(0.5, 1) * line(energy * stretch, width) * 0.5
     red = line(IRON_LINE * draw(0.68, 0.87), draw(0.25, 0.32))

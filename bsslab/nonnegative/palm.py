@@ -33,9 +33,11 @@ def init(cone: Cone, rng: np.random.Generator) -> State:
     unmixing = np.linalg.pinv(cone.basis.T @ mixing)
     thresholds = np.full((cone.n_sources, 1), options.kappa * cone.noise_of(cone.samples))
     seen = np.maximum(unmixing @ cone.smooth, 0)
-    if options.gain:  # a faint source cannot afford the shrinkage that a bright one needs
+    if options.gain:
+        # A faint source can afford less shrinkage. A stronger contrast would make it so cheap
+        # that it takes over its neighbours' light.
         peaks = seen.max(axis=1, keepdims=True) + TINY
-        thresholds *= np.sqrt(peaks / np.exp(np.log(peaks).mean())).clip(0.1, 10)
+        thresholds *= (peaks / peaks.max()) ** 0.1
     penalty = thresholds
     if options.reweight:
         doubt = 3 * cone.noise_of(cone.smooth) * np.linalg.norm(unmixing, axis=1, keepdims=True)

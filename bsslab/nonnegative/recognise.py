@@ -19,24 +19,43 @@ def is_nonnegative(observations: Observations) -> bool:
     return negative_share(data / observations.scale) < 0.02
 
 
-def is_physical(signed: Separation) -> bool:
+def is_physical(signed: Separation, observations: Observations) -> bool:
     """Whether a signed separation succeeded and came out non-negative all the same."""
     sources = signed.sources.reshape(len(signed.sources), -1)
     sources = np.nan_to_num(sources[:, :: sources.shape[1] // GLANCE | 1])
     return (
         signed.converged
+        and _offset(signed, observations) < 0.02
         and max(map(negative_share, signed.mixing.T)) < 0.005
         and max(map(negative_share, sources / (np.abs(sources).max() + TINY))) < 0.05
     )
 
 
 def fills_cone(cone: Cone, mixing: Array, signed: Separation) -> bool:
-    """Whether sources are often absent from samples, as materials are from pixels."""
-    sources = np.linalg.pinv(cone.basis.T @ mixing) @ cone.smooth
-    sources /= np.quantile(np.abs(sources), 0.99, axis=1, keepdims=True) + TINY
-    total = np.abs(sources).sum(axis=0)
-    lit = total > 0.25
-    absent = np.mean(np.abs(sources[:, lit]) < 0.1 * total[lit])
-    # An offset that the signed sources cannot explain may pass for a material: ask for more.
-    has_offset = np.abs(signed.offset).max() > 0.05 * np.abs(cone.observations.mean).max()
-    return bool(absent > (0.4 if has_offset and signed.converged else 0.3))
+    """Whether samples reach the faces and edges of the cone. Other data makes a blob inside it."""
+    sources = np.linalg.pinv(cone.basis.T @ mixing) @ cone.samples * cone.sample_noise
+    sizes = np.abs(sources) / (np.quantile(np.abs(sources), 0.99, axis=1, keepdims=True) + TINY)
+    total = sizes.sum(axis=0)
+    if len(sizes) < 2 or not (lit := total > 0.25).any():
+        return False
+    shares = sizes[:, lit] / total[lit]
+    absent = np.mean(shares < 0.1)
+    pure = len(shares) * np.mean(shares > 0.75, axis=1).min()  # 1 if all samples are pure
+    # Cutting a blob along wrong edges gives sources that cancel each other; real ones add up.
+    additive = (
+        total.var() > 0.7 * sizes.var(axis=1).sum() and _offset(signed, cone.observations) < 0.02
+    )
+    spectral = len(cone.basis) >= 20 and _offset(signed, cone.observations) < 0.15
+    if absent > 0.3 and (additive or spectral or not signed.converged):
+        return True
+    if len(shares) == 2:
+        return bool(pure > (0.5 if spectral else 0.72))
+    return bool(absent > 0.42 or (absent > 0.33 and pure > 0.3))
+
+
+def _offset(signed: Separation, observations: Observations) -> float:
+    """The share of the mean that the signed sources leave unexplained."""
+    offset, mean = (
+        np.abs(v[observations.channels]).max() for v in (signed.offset, observations.mean)
+    )
+    return float(offset / mean)

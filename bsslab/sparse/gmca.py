@@ -9,10 +9,12 @@ import numpy as np
 from bsslab.arrays import TINY, Array, column_change, nearest_orthogonal, unit_columns
 from bsslab.problem import Problem
 from bsslab.prox import soft_threshold
+from bsslab.sparse.axes import axes_rotation
 from bsslab.sparse.shared import Factors, least_squares_mixing, least_squares_sources
 
 DESCENT = 20  # iterations over which the thresholds fall
 MERGING = 0.15  # least singular value of the whitened mixing
+STALLED = 0.2  # radians from the axes, half way through the descent
 
 
 def step(problem: Problem, state: Factors, rng: np.random.Generator) -> Factors:
@@ -23,7 +25,7 @@ def step(problem: Problem, state: Factors, rng: np.random.Generator) -> Factors:
     sources = soft_threshold(unmixed, problem.per_column(thresholds))
     weighted = sources * _amca_weights(unmixed, progress) if problem.options.amca else sources
     mixing = least_squares_mixing(problem.coefficients, sources, weighted, state.mixing)
-    mixing = _kept_apart(problem, mixing)
+    mixing = _rescued(problem, mixing, check_axes=state.iteration == DESCENT // 2)
     change = column_change(mixing, state.mixing) if progress > 1 else np.inf
     return Factors(mixing, sources, thresholds, state.iteration + 1, change)
 
@@ -53,9 +55,14 @@ def _amca_weights(unmixed: Array, progress: float) -> Array:
     return 1 / ((size**q).sum(axis=0) ** (2 / q) + 1e-9)
 
 
-def _kept_apart(problem: Problem, mixing: Array) -> Array:
-    """If columns are merging, restart from the nearest mixing of uncorrelated sources."""
+def _rescued(problem: Problem, mixing: Array, check_axes: bool) -> Array:
+    """Restart on the axes of the scatter if columns are merging, or are stalled between them."""
     white = unit_columns(problem.whitening @ mixing)
-    if np.linalg.svd(white, compute_uv=False)[-1] > MERGING:
+    merging = np.linalg.svd(white, compute_uv=False)[-1] < MERGING
+    if not merging and not check_axes:
         return mixing
-    return unit_columns(np.linalg.solve(problem.whitening, nearest_orthogonal(white)))
+    unmixing = nearest_orthogonal(white).T @ problem.whitening
+    turn = axes_rotation(unmixing.astype(problem.coefficients.dtype) @ problem.coefficients)
+    if not merging and np.diag(turn).min() > np.cos(STALLED):
+        return mixing
+    return unit_columns(np.linalg.inv(turn @ unmixing))

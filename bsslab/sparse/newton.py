@@ -28,6 +28,7 @@ from bsslab.sparse.shared import starting_mixing
 LOWEST_FLOOR = 1e-8
 LONGEST_STEP = 0.4
 FLOOR_TUNINGS = 10
+MERGING = 0.02  # least eigenvalue of the correlation between sources
 
 
 class State(NamedTuple):
@@ -38,6 +39,7 @@ class State(NamedTuple):
     last_step: Array
     tunings_left: int = FLOOR_TUNINGS
     damping: float = 1.0
+    debiasing: bool = True
     change: float = np.inf  # the last step, in standard errors of the estimate
 
     @property
@@ -47,7 +49,9 @@ class State(NamedTuple):
 
 def init(problem: Problem, rng: np.random.Generator) -> State:
     n_sources, noise = problem.n_sources, problem.subspace.noise
-    noise = np.zeros(len(problem.subspace.basis)) if noise is None else noise
+    if noise is None:  # the weakest principal direction gives a first idea of it
+        principal = np.linalg.eigh(problem.covariance)[1].T @ problem.whitening
+        noise = channel_noise(problem, principal)
     signal = _signal_covariance(problem, noise)
     unmixing = np.linalg.inv(starting_mixing(problem, rng, default="pca"))
     if problem.options.start is None or isinstance(problem.options.start, str):
@@ -61,6 +65,11 @@ def init(problem: Problem, rng: np.random.Generator) -> State:
 def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
     unmixing, floor, noise, signal = state[:4]
     unmixing = unmixing / np.sqrt(np.vecdot(unmixing @ signal, unmixing))[:, None]
+    correlation = unmixing @ signal @ unmixing.T
+    if state.debiasing and np.linalg.eigvalsh(correlation)[0] < MERGING:
+        # Where a source hardly shows above the noise, taking the noise's bias away can merge it
+        # with another. Without that term the equations keep the sources apart.
+        return init(problem, rng)._replace(debiasing=False)
     energy = local_energy(problem, unmixing)
     if state.tunings_left and problem.subspace.noise is None:
         noise = channel_noise(problem, unmixing, energy)
@@ -69,7 +78,7 @@ def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
     if state.tunings_left:
         floor = _best_floor(problem, energy, floor, np.diag(covariance)[:, None])
 
-    gradient, across, along = _equations(problem, energy, floor, covariance)
+    gradient, across, along = _equations(problem, energy, floor, covariance * state.debiasing)
     newton = solve_pairs(gradient, across, along, margin=1.1)
     error = np.sqrt(np.maximum(along / across, 1e-6) / problem.used.sum())
     change = np.abs(newton / error).max()
@@ -84,7 +93,9 @@ def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
         unmixing - min(damping, LONGEST_STEP / (np.abs(newton).max() + TINY)) * newton @ unmixing
     )
     change = np.inf if tunings_left else change
-    return State(unmixing, floor, noise, signal, newton, tunings_left, damping, change)
+    return State(
+        unmixing, floor, noise, signal, newton, tunings_left, damping, state.debiasing, change
+    )
 
 
 def removed(problem: Problem, state: State) -> Array:

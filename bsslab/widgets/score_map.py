@@ -1,6 +1,7 @@
 """A map of scores over two parameters, on which to click a cell or brush a window."""
 
 from collections.abc import Callable
+from typing import Any
 
 import bqplot
 import ipywidgets as widgets
@@ -27,9 +28,8 @@ class ScoreMap(Chart):
         self._cells = bqplot.GridHeatMap(
             color=np.full((2, 2), np.nan), scales=scales, stroke=None, null_color="#8A8A8A"
         )
-        self._cells.on_element_click(
-            lambda _, click: on_pick(float(click["data"]["column"]), float(click["data"]["row"]))
-        )
+        self._cells.on_element_click(self._clicked)
+        self._on_pick, self._centres = on_pick, (np.zeros(2), np.zeros(2))
         self.figure.marks = [self._cells]
         self._outline = self.add_lines(["#D55E00"], stroke_width=3)
         bar = bqplot.ColorAxis(
@@ -49,14 +49,16 @@ class ScoreMap(Chart):
         """scores[i, j] is drawn at (xs[i], ys[j])."""
         half = np.array([xs[1] - xs[0], ys[1] - ys[0]]) / 2
         self.limit(xs[[0, -1]] + [-half[0], half[0]], ys[[0, -1]] + [-half[1], half[1]])
-        if not (
-            np.array_equal(self._cells.color, scores.T, True)
-            and np.array_equal(self._cells.column, xs)
-        ):
-            with self._cells.hold_sync(), self._cells.hold_trait_notifications():
-                self._cells.column, self._cells.row, self._cells.color = xs, ys, scores.T
+        self._centres = (xs, ys)
+        with self._cells.hold_sync(), self._cells.hold_trait_notifications():
+            self._cells.column, self._cells.row = xs - half[0], ys - half[1]  # edges, for bqplot
+            self._cells.color = scores.T
         corners = np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]])
         set_lines(self._outline, *(np.array(picked)[:, None] + half[:, None] * corners))
+
+    def _clicked(self, _: object, click: dict[str, Any]) -> None:
+        xs, ys = self._centres
+        self._on_pick(xs[click["data"]["column_num"]], ys[click["data"]["row_num"]])
 
     def _switch_tool(self, _: object) -> None:
         self.figure.interaction = self._brush if self._zoom.value else None
