@@ -77,7 +77,8 @@ def _dependence(samples: Array, mixing: Array) -> float:
 
 def _has_flat_direction(problem: Problem) -> bool:
     """Whether some direction has clearly negative kurtosis, by the fourth-moment matrix."""
-    samples = problem.samples[:, problem.observations.live]
+    live = np.flatnonzero(problem.observations.live)
+    samples = problem.samples.take(live[:: len(live) // 8192 | 1], axis=1)
     samples = samples - samples.mean(axis=1, keepdims=True)
     n_sources, count = samples.shape
     white = matrix_power(samples @ samples.T / count, -0.5) @ samples

@@ -43,6 +43,8 @@ def choose_domain(rows: Array, shape: tuple[int, ...], wanted: str | Transform) 
     for transform in _candidates(shape):
         details, coarse = transform.forward(rows)
         norm = l1_norm(details, coarse)
+        if norm > 1.05 * in_samples:
+            break  # short filters already blur the samples' sparsity, and the rest are longer
         if norm < least:
             least = norm
             best = Domain(transform, details, f"ℓ1 norm {norm / in_samples:.0%} of the samples'")

@@ -78,7 +78,8 @@ def build_cone(observations: Observations, n_sources: int, options: Options) -> 
 
 def negative_share(values: Array) -> float:
     """The share of the energy that lies below zero."""
-    return float(np.sum(np.minimum(values, 0) ** 2) / (np.sum(values**2) + TINY))
+    below = np.minimum(values, 0)
+    return float(np.vdot(below, below) / (np.vdot(values, values) + TINY))
 
 
 def _noise_levels(data: Array, n_sources: int) -> tuple[Array, Array]:

@@ -9,25 +9,26 @@ from bsslab.nonnegative.cone import Cone, negative_share
 from bsslab.observations import Observations
 from bsslab.result import Separation
 
-GLANCE = 2048  # samples
+GLANCE = 1024  # samples
 
 
 def is_nonnegative(observations: Observations) -> bool:
     """Up to noise: next to none of the energy is below zero."""
     step = len(observations.valid) // GLANCE | 1
-    data = observations.original[observations.channels, ::step][:, observations.valid[::step]]
-    return negative_share(data / observations.scale) < 0.02
+    mean = observations.mean[observations.channels, None] / observations.scale
+    return negative_share(observations.centred[:, ::step] + mean) < 0.02
 
 
 def is_physical(signed: Separation, observations: Observations) -> bool:
     """Whether a signed separation succeeded and came out non-negative all the same."""
     sources = signed.sources.reshape(len(signed.sources), -1)
-    sources = np.nan_to_num(sources[:, :: sources.shape[1] // GLANCE | 1])
+    sources = sources[:, :: sources.shape[1] // GLANCE | 1]
+    sources = sources[:, np.isfinite(sources[0])]
     return (
         signed.converged
         and _offset(signed, observations) < 0.02
         and max(map(negative_share, signed.mixing.T)) < 0.005
-        and max(map(negative_share, sources / (np.abs(sources).max() + TINY))) < 0.05
+        and max(map(negative_share, sources / (observations.scale))) < 0.05
     )
 
 

@@ -40,7 +40,7 @@ class State(NamedTuple):
     tunings_left: int = FLOOR_TUNINGS
     damping: float = 1.0
     debiasing: bool = True
-    change: float = np.inf  # the last step, in standard errors of the estimate
+    change: float = np.inf  # the expected next step, in standard errors of the estimate
 
     @property
     def mixing(self) -> Array:
@@ -80,19 +80,18 @@ def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
 
     gradient, across, along = _equations(problem, energy, floor, covariance * state.debiasing)
     newton = solve_pairs(gradient, across, along, margin=1.1)
-    error = np.sqrt(np.maximum(along / across, 1e-6) / problem.used.sum())
-    change = np.abs(newton / error).max()
     newton /= max(1, np.abs(newton).sum(axis=1).max() / LONGEST_STEP)
+    last = np.vdot(state.last_step, state.last_step) + TINY
     # A secant rule: lengthen steps that keep their direction, and shorten those that swing back.
-    repeated = np.vdot(newton, state.last_step) / (np.vdot(state.last_step, state.last_step) + TINY)
-    damping = min(state.damping / (1 - np.clip(repeated, -1, 0.4)), 1.7)
+    repeated = np.clip(np.vdot(newton, state.last_step) / last, -1, 0.4)
+    damping = min(state.damping / (1 - repeated), 1.7, LONGEST_STEP / (np.abs(newton).max() + TINY))
+    error = np.sqrt(np.maximum(along / across, 1e-6) / problem.used.sum())
+    remaining = np.abs(newton / error).max() * min(1, np.sqrt(np.vdot(newton, newton) / last))
 
     tuned = (floor == state.floor).all() and (np.abs(noise - state.noise) <= 0.2 * noise).all()
-    tunings_left = 0 if tuned and change < 30 else max(0, state.tunings_left - 1)
-    unmixing = (
-        unmixing - min(damping, LONGEST_STEP / (np.abs(newton).max() + TINY)) * newton @ unmixing
-    )
-    change = np.inf if tunings_left else change
+    tunings_left = 0 if tuned and remaining < 30 else max(0, state.tunings_left - 1)
+    unmixing = unmixing - damping * newton @ unmixing
+    change = np.inf if tunings_left else remaining
     return State(
         unmixing, floor, noise, signal, newton, tunings_left, damping, state.debiasing, change
     )
@@ -112,7 +111,7 @@ def _equations(
     if not problem.used.all():
         score *= problem.used
         slope *= problem.used
-    # h = y − v·f′-like: the source less its likely noise, with a floor that is the noise alone.
+    # h = y·energy / (energy + 2·noise variance), which fades where there is only noise.
     kept, kept_slope = energy.attenuated(2 * variance + LOWEST_FLOOR)
     kept *= -2 * variance
     kept += values
@@ -127,9 +126,8 @@ def _equations(
         across = gram(slope, power) - variance.T * slopes
     else:
         # The same for independent samples, without the scatter that heavy tails give that sum.
-        signal = power.sum(axis=1) - variance[:, 0] * (
-            kept_slope @ problem.used.astype(values.dtype)
-        )
+        from_noise = variance[:, 0] * (kept_slope @ problem.used.astype(values.dtype))
+        signal = power.sum(axis=1) - from_noise
         across = np.outer(slope.sum(axis=1), signal) / problem.used.sum()
     least = 1e-3 * problem.used.sum()
     return gradient, np.maximum(across, least), np.maximum(along, least)
@@ -138,15 +136,13 @@ def _equations(
 def _best_floor(problem: Problem, energy: Energy, floor: Array, variance: Array) -> Array:
     """Move each floor towards the score of most Fisher information, (Σ f′)² / Σ f²."""
     columns = np.flatnonzero(problem.used)
-    columns = columns[:: len(columns) // (2048 if problem.clustered else 16384) | 1]
+    columns = columns[:: len(columns) // (1024 if problem.clustered else 16384) | 1]
     sample = Energy(*(part.take(columns, axis=1) for part in energy))
     factors = np.array([1 / 1000, 1 / 30, 1, 10] if problem.clustered else [1 / 4, 1, 4])
     floors = np.clip(floor * factors[:, None, None], LOWEST_FLOOR, 8)
     score, slope = Energy(*(part[None] for part in sample)).attenuated(floors + 2 * variance)
     information = slope.sum(axis=2).clip(0) ** 2 / np.einsum("fik,fik->fi", score, score)
-    information[factors == 1] *= (
-        1.1 if problem.clustered else 1.02
-    )  # a tie keeps the floor where it is
+    information[factors == 1] *= 1.1 if problem.clustered else 1.02  # a tie changes nothing
     return floors[information.argmax(axis=0), range(len(floor))]
 
 
