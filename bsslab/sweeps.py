@@ -96,7 +96,7 @@ def score_case(simulate: Simulator, case: Case) -> dict[str, Any]:
     result, seconds = last.result, perf_counter() - began
     return {
         "C_A": mixing_criterion(result.mixing, truth.mixing),
-        "angle": float(spectral_angles(result.mixing, truth.mixing).mean()),
+        "spectral_angle": float(spectral_angles(result.mixing, truth.mixing).mean()),
         "nmse": float(nmse(result.sources, truth.sources).mean()),
         "iterations": last.iteration,
         "stop_reason": result.stop_reason,

@@ -101,3 +101,10 @@ def test_a_threshold_that_removes_a_source_is_reported():
 def test_signed_methods_are_refused():
     with pytest.raises(ValueError, match="Leave out method"):
         separate(TUMOURS.X, 3, nonnegative=True, method="gmca")
+
+
+def test_a_few_odd_pixels_do_not_become_materials():
+    truth, rng = datasets.landscape(), np.random.default_rng(0)
+    X = truth.X.copy()
+    X[:, [5, 30, 50], [40, 12, 33]] = rng.random((80, 3))
+    assert spectral_angles(separate(X, 4, nonnegative=True).mixing, truth.mixing).mean() < 1.5

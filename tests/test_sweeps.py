@@ -1,4 +1,5 @@
 from functools import partial
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -59,6 +60,16 @@ def test_another_sweeps_file_is_neither_used_nor_harmed(tmp_path):
     with pytest.raises(ValueError, match="not a sweep"):
         run(path=notes)
     assert (path.read_bytes(), notes.read_text()) == (before, "mine")
+
+
+def test_a_version_1_file_still_resumes(tmp_path):
+    saved = (Path(__file__).parent / "sweep-v1.jsonl").read_bytes()
+    path = tmp_path / "runs.jsonl"
+    path.write_bytes(saved)
+    table = sweep(datasets.spike_pair, {"gmca": {"kappa": [2, 3]}}, {"angle": [45]}, [0], path=path)
+    assert path.read_bytes() == saved
+    assert table[["angle", "kappa"]].to_numpy().tolist() == [[45, 2], [45, 3]]
+    assert table["C_A"].min() > 30
 
 
 def test_an_empty_sweep_is_an_error():

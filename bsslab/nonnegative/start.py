@@ -21,9 +21,16 @@ def cone_edges(cone: Cone) -> Array:
     white = signal / (np.sqrt(np.mean(signal**2, axis=1, keepdims=True)) + TINY)
     faintest = 8 * noise / (np.sqrt(np.mean(signal[-1] ** 2)) + TINY) + 1e-9
 
-    # A dark sample may be a dark material or mere noise. Try several views, and keep the best fit.
-    floors = (faintest, faintest + 0.3, faintest + 2)
-    choices = {tuple(sorted(_extremes(white / (np.abs(white[0]) + floor)))) for floor in floors}
+    # An odd sample may be a rare material or a glitch, and a dark one a dark material or noise.
+    # Try each view, and keep the one that fits best.
+    oddness = np.linalg.norm(smooth[cone.n_sources :], axis=0)
+    leverage = np.linalg.norm(white, axis=0)
+    ordinary = (oddness <= np.quantile(oddness, 0.98)) & (leverage <= np.quantile(leverage, 0.99))
+    choices = {
+        tuple(sorted(_extremes(white * kept / (np.abs(white[0]) + faintest + floor))))
+        for kept in (True, ordinary)
+        for floor in (0, 0.3, 2)
+    }
     candidates = [
         np.transpose([_climb(smooth, cone.n_sources, noise, index) for index in indices])
         for indices in sorted(choices)

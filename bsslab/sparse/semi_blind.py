@@ -19,6 +19,10 @@ class State(NamedTuple):
     def change(self) -> float:
         return float(self.blind.change)
 
+    @property
+    def exhausted(self) -> bool:
+        return getattr(self.blind, "exhausted", False)
+
 
 def guide(problem: Problem, blind: Any) -> State:
     assert problem.prior is not None
