@@ -67,6 +67,6 @@ def difficulty(options) -> None:
 
 
 if __name__ == "__main__":
-    chosen = arguments(__doc__, seeds=10)
+    chosen = arguments(__doc__, seeds=30)
     semi_blind(chosen)
     difficulty(chosen)
