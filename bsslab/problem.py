@@ -127,8 +127,8 @@ def _mode(samples: Array, dtype: type) -> Array:
     """The point around which the samples crowd: sparse sources rest there, not at their mean."""
     samples = samples[:, :: samples.shape[1] // 16384 | 1].astype(dtype)
     covariance = gram(samples, samples) / samples.shape[1]
-    white = matrix_power(covariance, -0.5).astype(dtype) @ samples
-    centre = np.zeros((len(samples), 1), dtype)
+    white: Array = matrix_power(covariance, -0.5).astype(dtype) @ samples
+    centre: Array = np.zeros((len(samples), 1), dtype)
     for _ in range(25):  # Weiszfeld's iteration for the spatial median
         away = white - centre
         weights = 1 / np.sqrt(np.einsum("ij,ij->j", away, away) + 1e-20)

@@ -53,13 +53,19 @@ def nudge(control):
         control.locator(".noUi-handle").press("PageUp")
 
 
-def test_the_link_opens_lesson_one_and_needs_its_token(site):
+def test_the_link_needs_its_token_and_opens_lesson_one_which_runs(site):
     browser, link, _ = site
     with pytest.raises(HTTPError, match="403"):
         urlopen(re.match(r"http://[^/]+", link).group() + "/api/contents")
-    page = browser.new_page()
+    page = browser.new_page(viewport={"width": 1280, "height": 1100})
     page.goto(link)
     expect(page.get_by_role("heading", name="1. Mixtures, and how to undo them")).to_be_visible()
+    page.get_by_text(re.compile(r"\| Idle")).wait_for()
+    page.locator(".lm-MenuBar-itemLabel", has_text="Run").click()
+    page.locator(".lm-Menu-itemLabel", has_text=re.compile("^Run All Cells$")).click()
+    expect(page.locator(".bsslab-status", has_text="converged")).to_have_count(2)
+    page.get_by_role("heading", name="1. Mixtures").scroll_into_view_if_needed()
+    page.screenshot(path=SCREENSHOTS / "lesson-1.png")
     page.close()
 
 
