@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -125,6 +126,14 @@ def test_clicking_and_brushing_the_sensitivity_map(site):
         expect(lab.locator(".bsslab-lam_2 .widget-readout")).to_have_text("3.0")
         expect(lab.locator(".bsslab-status")).to_contain_text("running")
         expect(lab.locator(".bsslab-status")).to_contain_text("converged")
+        picked, outline = (
+            np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
+            for box in (
+                cells.nth(30 * 9 + 19).bounding_box(),
+                lab.locator("path.line").first.bounding_box(),
+            )
+        )
+        np.testing.assert_allclose(outline, picked, atol=2)
 
         lab.get_by_role("button", name="Brush to zoom").click()
         start, end = (cells.nth(31 * k).bounding_box() for k in (12, 17))

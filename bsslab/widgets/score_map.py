@@ -32,9 +32,7 @@ class ScoreMap(Chart):
         self._on_pick, self._centres = on_pick, (np.zeros(2), np.zeros(2))
         self.figure.marks = [self._cells]
         self._outline = self.add_lines(["#D55E00"], stroke_width=3)
-        bar = bqplot.ColorAxis(
-            scale=self._colour, side="right", orientation="vertical", num_ticks=3
-        )
+        bar = bqplot.ColorAxis(scale=self._colour, side="right", num_ticks=3)
         self.figure.axes, self.figure.fig_margin = [*self.axes, bar], {**MARGINS, "right": 64}
 
         self._on_zoom = on_zoom
@@ -51,14 +49,15 @@ class ScoreMap(Chart):
         self.limit(xs[[0, -1]] + [-half[0], half[0]], ys[[0, -1]] + [-half[1], half[1]])
         self._centres = (xs, ys)
         with self._cells.hold_sync(), self._cells.hold_trait_notifications():
-            self._cells.column, self._cells.row = xs - half[0], ys - half[1]  # edges, for bqplot
+            # bqplot places a cell by its top left corner.
+            self._cells.column, self._cells.row = xs - half[0], ys + half[1]
             self._cells.color = scores.T
         corners = np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]])
         set_lines(self._outline, *(np.array(picked)[:, None] + half[:, None] * corners))
 
     def _clicked(self, _: object, click: dict[str, Any]) -> None:
         xs, ys = self._centres
-        self._on_pick(xs[click["data"]["column_num"]], ys[click["data"]["row_num"]])
+        self._on_pick(xs[click["data"]["columnNum"]], ys[click["data"]["rowNum"]])
 
     def _switch_tool(self, _: object) -> None:
         self.figure.interaction = self._brush if self._zoom.value else None
