@@ -2,6 +2,7 @@
 
 from bsslab import datasets, diagnostics, metrics
 from bsslab.api import iterate, separate
+from bsslab.gennorm import fit_ge
 from bsslab.methods import METHODS
 from bsslab.result import Separation, SeparationWarning
 from bsslab.sensitivity import sensitivity_map
@@ -15,6 +16,7 @@ __all__ = [
     "SeparationWarning",
     "datasets",
     "diagnostics",
+    "fit_ge",
     "iterate",
     "metrics",
     "sensitivity_map",

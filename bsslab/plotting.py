@@ -96,6 +96,19 @@ def sensitivity_figure(maps: Mapping[str, Array], lambdas_1: Array, lambdas_2: A
     return figure
 
 
+def law_figure(centres: Array, histogram: Array, curves: Mapping[str, Array]) -> Plot:
+    """Densities over a histogram, on a log scale."""
+    figure = Plot(5.5, 3.4)
+    axes = figure.subplots()
+    axes.semilogy(centres, histogram, ".", color=NEUTRAL, label="data")
+    for label, curve in curves.items():
+        axes.plot(centres, curve, label=label)
+    limits = (np.nanmin(histogram) / 3, np.nanmax(histogram) * 5)
+    axes.set(xlabel="coefficient", ylabel="density", ylim=limits)
+    axes.legend()
+    return figure
+
+
 def draw_scatter(axes: Axes, X: Array, mixing: Array, transform: str = "identity") -> None:
     axes.plot(*scatter_points(X, transform), ".", markersize=2, color=NEUTRAL)
     for index, column in enumerate(unit_columns(mixing).T):

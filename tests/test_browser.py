@@ -8,6 +8,7 @@ from urllib.request import urlopen
 
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from bsslab import widgets
@@ -75,7 +76,7 @@ def test_every_control_changes_the_picture(site, name):
     with open_lab(site, f"{name}()") as page:
         errors = []
         page.on("pageerror", lambda error: errors.append(error))
-        expect(page.locator(".bsslab")).to_contain_text("converged")
+        expect(page.locator(".bsslab")).to_contain_text(re.compile("converged|fitted"))
         settled(page)
         lab = page.locator(".bsslab")
         lab.screenshot(path=SCREENSHOTS / f"{name}-light.png")
@@ -145,6 +146,19 @@ def test_clicking_and_brushing_the_sensitivity_map(site):
         expect(lab.locator(".bqplot").first).to_contain_text("4.5")
         lab.get_by_role("button", name="Zoom out").click()
         expect(lab.locator(".bqplot").first).not_to_contain_text("4.5")
+
+
+def test_uploading_an_image(site):
+    with open_lab(site, "GELab()") as page:
+        lab = page.locator(".bsslab")
+        expect(lab).to_contain_text("16384 coefficients")
+        picture = site[2] / "mine.png"
+        Image.effect_noise((100, 60), 30).convert("RGB").save(picture)
+        for file, outcome in ((picture, "1500 coefficients"), (Path(__file__), "choose a PNG")):
+            with page.expect_file_chooser() as chooser:
+                lab.get_by_role("button", name="Your image").click()
+            chooser.value.set_files(file)
+            expect(lab).to_contain_text(outcome)
 
 
 def test_voices_can_be_played(site):

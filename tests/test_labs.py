@@ -117,7 +117,7 @@ def test_every_control_can_go_to_its_ends(kind):
         ends = getattr(trait, "values", None) or (
             [not original] if isinstance(original, bool) else [trait.min, trait.max]
         )
-        for value in ends:
+        for value in [end for end in ends if end != "your own"]:  # which needs an upload
             setattr(lab, name, value)
             lab.player.reset()
             lab.wait()
