@@ -56,6 +56,16 @@ def test_export(kind):
         np.testing.assert_equal(dict(saved), lab.arrays())
 
 
+@pytest.mark.parametrize("kind", LABS)
+def test_every_menu_entry_stays_selected(kind):
+    lab = kind()
+    for menu in parts(lab.widget, ipywidgets.Dropdown):
+        for index in reversed(range(len(menu.options))):
+            menu.index = index
+            assert menu.index == index
+    lab.close()
+
+
 def test_traits_and_controls_follow_each_other():
     lab = MixingLab()
     lab.snr, lab.controls["angle_0"].value = 10, 5

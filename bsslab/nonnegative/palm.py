@@ -61,14 +61,14 @@ def step(cone: Cone, state: State, rng: np.random.Generator) -> State:
 
 
 def _start(cone: Cone, rng: np.random.Generator) -> Array:
-    start = cone.options.start
-    if start is None:
-        return cone_edges(cone)
+    start = "edges" if cone.options.start is None else cone.options.start
     if isinstance(start, str):
-        if start != "random":
-            raise ValueError(
-                f"With nonnegative=True, start is 'random' or a matrix, not {start!r}."
-            )
-        return unit_columns(rng.random((len(cone.basis), cone.n_sources)))
+        if start == "edges":
+            return cone_edges(cone)
+        if start == "random":
+            return unit_columns(rng.random((len(cone.basis), cone.n_sources)))
+        raise ValueError(
+            f"With nonnegative=True, start is 'edges', 'random' or a matrix: {start!r}."
+        )
     matrix = start_matrix(start, cone.observations, cone.n_sources)
     return unit_columns(np.maximum(matrix, 1e-12) / cone.channel_noise[:, None])

@@ -20,7 +20,7 @@ def log_slider(label: str, default: float, low: float, high: float) -> Any:
 
 
 def choice(label: str, default: Any, choices: Mapping[str, Any]) -> Any:
-    """`choices` maps what the user reads to the trait's value."""
+    """`choices` maps what the user reads to the trait's value. A menu reads None as no choice."""
     return _tagged(traitlets.Enum(list(choices.values()), default), label, choices=choices)
 
 

@@ -26,7 +26,7 @@ class NonnegativeLab(Lab):
     )
 
     scene = choice("Scene", "tumours", SCENES)
-    start = choice("Start", None, {"Edges of the cone": None, "Random": "random"})
+    start = choice("Start", "edges", {"Edges of the cone": "edges", "Random": "random"})
     seed = seed_box()
     imbalance = log_slider("Imbalance", 30, 1, 300)
     snr = slider("SNR (dB)", 25, 10, 50, 1)
