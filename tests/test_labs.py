@@ -75,6 +75,14 @@ def test_traits_and_controls_follow_each_other():
         MixingLab(sn=3)
 
 
+def test_a_log_sliders_rounding_does_not_change_the_parameter():
+    lab = SeparationLab(lam=0.6)
+    lab.controls["lam"].value = 10**-0.22
+    assert lab.lam == 0.6
+    lab.controls["lam"].value = 10**-0.21
+    assert lab.wait().lam == 10**-0.21
+
+
 def test_reset_step_and_play():
     lab = SeparationLab(sources="spikes").wait()
     final = lab.arrays()["criterion_left"]

@@ -8,6 +8,7 @@ from typing import Any
 import ipywidgets as widgets
 import traitlets
 
+LOG_STEP = 0.01  # decades
 _declared = count()
 
 
@@ -44,13 +45,20 @@ def control_for(owner: traitlets.HasTraits, name: str) -> widgets.Widget:
         control = widgets.BoundedIntText(min=trait.min, max=trait.max)
     elif "log" in tags:
         limits = {"min": log10(trait.min), "max": log10(trait.max)}
-        control = widgets.FloatLogSlider(step=0.01, readout_format=".2g", **limits)
+        control = widgets.FloatLogSlider(step=LOG_STEP, readout_format=".2g", **limits)
     else:
         limits = {"min": trait.min, "max": trait.max}
         decimals = max(0, -floor(log10(tags["step"])))
         control = widgets.FloatSlider(step=tags["step"], readout_format=f".{decimals}f", **limits)
     control.description = tags["label"]
-    traitlets.link((owner, name), (control, "value"))
+
+    def from_browser(value: Any) -> Any:
+        # A log slider rounds what it is given and sends that back, which would restart the run.
+        current = getattr(owner, name)
+        rounded = "log" in tags and abs(log10(value / current)) <= 0.501 * LOG_STEP
+        return current if rounded else value
+
+    traitlets.link((owner, name), (control, "value"), (lambda value: value, from_browser))
     return control.add_class(f"bsslab-{name}")
 
 
