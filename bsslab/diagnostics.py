@@ -46,14 +46,16 @@ def stability(
 ) -> Array:
     """Degrees by which each column moves when the run is repeated: restarts × sources.
 
-    Each restart has a new random start and leaves out a different quarter of the samples, since
-    a fit to chance patterns can be the same from every start. Takes the arguments of `separate`;
-    columns are in the order of its result.
+    Each restart leaves out a different quarter of the samples, since a fit to chance patterns can
+    be the same from every start. Signed methods also get a new random start; the non-negative one
+    takes its start from the data. Takes the arguments of `separate`; columns are in the order of
+    its result.
     """
     reference = last_iterate(X, n_sources, **settings).result
     data, size = reference.data, reference.data[0].size
     settings |= {"method": reference.params["method"], "channel_axis": -data.ndim}
-    if "start" in reference.params:
+    settings["nonnegative"] = reference.params["nonnegative"]
+    if "start" in reference.params and not settings["nonnegative"]:
         settings["start"] = "random"
     angles = []
     for restart in range(restarts):

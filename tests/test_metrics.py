@@ -56,3 +56,7 @@ def test_identifiability_singles_out_the_gaussian_pair():
     evidence = diagnostics.identifiability(result)
     assert evidence[1, 2] < 4 < evidence[0, 1:].min()
     assert result.warnings[-1].startswith("Sources 1, 2 are not identifiable")
+
+
+def test_restarts_stay_non_negative_when_the_defaults_chose_that():
+    assert diagnostics.stability(datasets.landscape().X, 4, restarts=3).max() < 5
