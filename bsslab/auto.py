@@ -11,7 +11,7 @@ from bsslab.nonnegative.recognise import fills_cone, is_nonnegative, is_physical
 from bsslab.planning import Request, plan_nonnegative, plan_signed
 from bsslab.problem import Problem
 from bsslab.solver import Iterate, Run, drive
-from bsslab.subspace import RankError
+from bsslab.subspace import RankError, kurtosis
 from bsslab.transforms import Identity
 
 
@@ -84,6 +84,5 @@ def _has_flat_direction(problem: Problem) -> bool:
     white = matrix_power(samples @ samples.T / count, -0.5) @ samples
     moments = (white * np.einsum("ij,ij->j", white, white)) @ white.T / count
     # Its eigenvectors are near the sources, even where heavy tails make its eigenvalues noisy.
-    squares = (np.linalg.eigh(moments)[1].T @ white) ** 2
-    kurtosis = np.einsum("ij,ij->i", squares, squares) / count - 3
-    return bool(kurtosis.min() < -4 * np.sqrt(24 / count) and n_sources > 1)
+    least = min(map(kurtosis, np.linalg.eigh(moments)[1].T @ white))
+    return bool(least - 3 < -4 * np.sqrt(24 / count) and n_sources > 1)

@@ -28,7 +28,7 @@ class Problem:
     samples: Array  # the centred data in the subspace
     transform: Transform
     transform_reason: str
-    coefficients: Array  # Z, zero in the columns that are not `used`
+    coefficients: Array  # Z, zero over masked samples
     used: Array  # per column: False over masked or padded samples
     options: Options
     prior: Prior | None = None  # from example spectra

@@ -10,6 +10,7 @@ import numpy as np
 
 from bsslab.arrays import Array
 from bsslab.methods import Method
+from bsslab.metrics import Alignment
 from bsslab.result import Separation
 
 
@@ -58,7 +59,7 @@ class Iterate:
         match = self.mixing.T @ self.result.mixing
         order = np.abs(match).argmax(axis=1)
         signs = np.sign(match[range(len(order)), order])
-        return (self.result.sources[order].T * signs).T
+        return Alignment(order, signs).rows(self.result.sources)
 
 
 def drive(run: Run) -> Iterator[Iterate]:

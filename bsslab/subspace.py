@@ -68,9 +68,9 @@ def check_rank(moments: Array, n_sources: int) -> int:
 def fit_noise(covariance: Array, n_sources: int, count: int, rank: int) -> Array:
     """Noise variances: all equal unless the data rejects that, and else by Fisher scoring."""
     channels = len(covariance)
-    values, vectors = _spectrum(covariance, np.ones(channels))
     if rank == n_sources:
         return np.zeros(channels)
+    values, vectors = _spectrum(covariance, np.ones(channels))
     floor = RANK_TOLERANCE * np.diag(covariance)
     level = max(values[n_sources:rank].sum() / (channels - n_sources), floor.min())
     equal = np.full(channels, level)
@@ -99,17 +99,17 @@ def _leaves_white(covariance: Array, centred: Array, noise: Array, n_sources: in
     weights = noise**-0.5
     strongest = _spectrum(covariance, weights)[1][:, n_sources]
     return (
-        abs(_memory((strongest * weights) @ centred))
+        abs(neighbour_correlation((strongest * weights) @ centred))
         < WHITE_ENOUGH + SIGNIFICANT / centred.shape[1] ** 0.5
     )
 
 
-def _memory(row: Array) -> float:
+def neighbour_correlation(row: Array) -> float:
     """The correlation between neighbouring samples."""
     return float(row[1:] @ row[:-1] / (row @ row + 1e-300))
 
 
-def _kurtosis(row: Array) -> float:
+def kurtosis(row: Array) -> float:
     squares = row * row / (row @ row + 1e-300)
     return float(len(row) * (squares @ squares))
 
@@ -126,7 +126,7 @@ def _count_sources(covariance: Array, centred: Array, rank: int) -> tuple[int, s
     values, vectors = _spectrum(covariance, np.ones(channels))
     # Noise that is smooth, or strong in only a few places, has in effect fewer samples.
     weakest = vectors[:, rank - 1] @ centred
-    memory, unevenness = _memory(weakest), max(1, _kurtosis(weakest) / 3)
+    memory, unevenness = neighbour_correlation(weakest), max(1, kurtosis(weakest) / 3)
     count = max(int(count * ((1 - memory**2) / (1 + memory**2)) ** 2 / unevenness), channels + 1)
     found = _above_noise(values[:rank], count)
     if rank == channels:
@@ -186,7 +186,7 @@ def _count_structured(components: Array) -> int:
 
 
 def _is_structured(row: Array) -> bool:
-    departure = max(abs(_kurtosis(row) - 3) / np.sqrt(24), abs(_memory(row)))
+    departure = max(abs(kurtosis(row) - 3) / np.sqrt(24), abs(neighbour_correlation(row)))
     return bool(departure * np.sqrt(len(row)) > SIGNIFICANT)
 
 

@@ -13,7 +13,7 @@ from bsslab.arrays import TINY, Array
 from bsslab.observations import Observations
 from bsslab.options import Options
 from bsslab.prox import mad
-from bsslab.subspace import check_rank, find_subspace
+from bsslab.subspace import check_rank, find_subspace, neighbour_correlation
 
 SPARE_DIRECTIONS = 6  # kept beyond the sources', so that the constraint on A has room to act
 
@@ -34,7 +34,7 @@ class Cone:
     def smooth(self) -> Array:
         """The samples averaged with their neighbours, if neighbours are alike."""
         weakest = self.samples[self.n_sources - 1] - self.samples[self.n_sources - 1].mean()
-        if weakest[1:] @ weakest[:-1] <= max(0.15, 4 / len(weakest) ** 0.5) * (weakest @ weakest):
+        if neighbour_correlation(weakest) <= max(0.15, 4 / len(weakest) ** 0.5):
             return self.samples
         return _local_mean(self.observations, self.samples)
 

@@ -42,11 +42,10 @@ def fills_cone(cone: Cone, mixing: Array, signed: Separation) -> bool:
     shares = sizes[:, lit] / total[lit]
     absent = np.mean(shares < 0.1)
     pure = len(shares) * np.mean(shares > 0.75, axis=1).min()  # 1 if all samples are pure
+    offset = _offset(signed, cone.observations)
     # Cutting a blob along wrong edges gives sources that cancel each other; real ones add up.
-    additive = (
-        total.var() > 0.7 * sizes.var(axis=1).sum() and _offset(signed, cone.observations) < 0.02
-    )
-    spectral = len(cone.basis) >= 20 and _offset(signed, cone.observations) < 0.15
+    additive = total.var() > 0.7 * sizes.var(axis=1).sum() and offset < 0.02
+    spectral = len(cone.basis) >= 20 and offset < 0.15
     if absent > 0.3 and (additive or spectral or not signed.converged):
         return True
     if len(shares) == 2:

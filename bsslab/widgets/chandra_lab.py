@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from bsslab.plotting import Plot
 
 GUIDED = "With example spectra"
-EXAMPLES = "datasets.remnant_spectra(300, 12, seed=10000)[:, :, :3]"  # a seed that no scene has
+EXAMPLES = {"count": 300, "channels": 12, "seed": 10000}  # a seed that no scene has
 TABLE_SEEDS = 3
 
 
@@ -37,7 +37,7 @@ class ChandraLab(Lab):
     def build(self) -> Sequence[widgets.Widget]:
         self._views = FactorViews("Spectra", "energy band, 1 to 8 keV")
         self._table = widgets.HTML().add_class("bsslab-table")
-        self._examples = datasets.remnant_spectra(300, 12, seed=10000)[:, :, :3]
+        self._examples = datasets.remnant_spectra(**EXAMPLES)[:, :, :3]
         self._table_for: tuple[object, ...] = ()
         return [self._views.widget, self._table]
 
@@ -62,7 +62,8 @@ class ChandraLab(Lab):
 
     def code(self) -> str:
         scene = call("datasets.remnant", snr=self.snr, seed=self.seed, **self._scene())
-        guide = [f"spectra={EXAMPLES}"] if self.method == GUIDED else []
+        examples = call("datasets.remnant_spectra", **EXAMPLES)
+        guide = [f"spectra={examples}[:, :, :3]"] if self.method == GUIDED else []
         return script(scene, "3", *guide, seed=self.seed, **chandra.CONTENDERS.get(self.method, {}))
 
     def arrays(self) -> dict[str, Array]:
