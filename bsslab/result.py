@@ -10,6 +10,7 @@ from bsslab.arrays import Array
 
 if TYPE_CHECKING:
     from bsslab.plotting import Plot
+    from bsslab.storage import FilePath
 
 
 class SeparationWarning(UserWarning):
@@ -51,6 +52,12 @@ class Separation:
     @cached_property
     def residual(self) -> Array:
         return ((self.data - np.tensordot(self.mixing, self.sources, 1)).T - self.offset).T
+
+    def save(self, path: "FilePath", *, overwrite: bool = False) -> None:
+        """Write an .npz that `bsslab.load` and `numpy.load` open."""
+        from bsslab.storage import save
+
+        save(self, path, overwrite=overwrite)
 
     def plot(self) -> "Plot":
         """Each source above its column of the mixing matrix."""
