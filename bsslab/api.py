@@ -2,23 +2,27 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from bsslab.auto import drive_auto
-from bsslab.observations import observe
+from bsslab.auto import drive_request
+from bsslab.inputs import Input, Mask, unpack
+from bsslab.large.blocks import Cube
+from bsslab.large.run import drive_blocks, suits_blocks
+from bsslab.methods import NONNEGATIVE, find_method, options_for
+from bsslab.observations import Observations, observe
 from bsslab.options import check_count
-from bsslab.planning import Request, plan_nonnegative, plan_signed
+from bsslab.planning import Request
 from bsslab.result import Separation, SeparationWarning
-from bsslab.solver import Iterate, drive, finish
+from bsslab.solver import Iterate, finish
 from bsslab.spectra import check_spectra
+from bsslab.subspace import check_sources
 from bsslab.transforms import Transform
 
 
 def separate(
-    X: ArrayLike,
+    X: Input,
     n_sources: int | None = None,
     *,
     method: str = "auto",
@@ -26,16 +30,19 @@ def separate(
     nonnegative: bool | None = None,
     spectra: ArrayLike | None = None,
     channel_axis: int = 0,
-    mask: ArrayLike | None = None,
+    mask: Mask = None,
     seed: int | None = 0,
     max_iter: int | None = None,
+    blockwise: bool | None = None,
+    progress: bool = False,
     **options: Any,
 ) -> Separation:
     """Estimate A and S from X = A·S + N.
 
     Parameters
     ----------
-    X : channels × any sample shape: signals, images or volumes.
+    X : channels × any sample shape: signals, images or volumes. A NumPy array, masked or
+        memory-mapped, a Dask array, a DataFrame, or what `bsslab.read` returns.
     n_sources : how many sources; None estimates it.
     method : "auto", or a key of `bsslab.METHODS`.
     transform : "auto", "identity", "wavelet", "starlet", "lapped", the name of an orthonormal
@@ -44,9 +51,12 @@ def separate(
     spectra : example mixing matrices, k × channels × sources, or one approximate matrix. Sources
         come back in their column order.
     channel_axis : the axis of X that holds the channels.
-    mask : True for what to leave out, shaped like X or like one channel.
+    mask : True for what to leave out, shaped like X or like one channel; or a function that
+        gives that from values, such as `np.isnan`.
     seed : for the methods that start at random. The global generator is never used.
     max_iter : None takes the method's own limit.
+    blockwise : True reads X a block at a time, and False all at once; None decides by its size.
+    progress : show a bar for each pass over the blocks.
     **options : `lam`, `kappa`, `per_scale`, `amca`, `reweight`, `gain`, `inertia`, `start` and
         `tol`, for the methods that have them.
 
@@ -56,7 +66,8 @@ def separate(
     """
     result = last_iterate(
         X, n_sources, method=method, transform=transform, nonnegative=nonnegative, spectra=spectra,
-        channel_axis=channel_axis, mask=mask, seed=seed, max_iter=max_iter, **options,
+        channel_axis=channel_axis, mask=mask, seed=seed, max_iter=max_iter, blockwise=blockwise,
+        progress=progress, **options,
     ).result  # fmt: skip
     if not result.converged:
         warnings.warn(" ".join(result.warnings), SeparationWarning, stacklevel=2)
@@ -64,7 +75,7 @@ def separate(
 
 
 def iterate(
-    X: ArrayLike,
+    X: Input,
     n_sources: int | None = None,
     *,
     method: str = "auto",
@@ -72,9 +83,11 @@ def iterate(
     nonnegative: bool | None = None,
     spectra: ArrayLike | None = None,
     channel_axis: int = 0,
-    mask: ArrayLike | None = None,
+    mask: Mask = None,
     seed: int | None = 0,
     max_iter: int | None = None,
+    blockwise: bool | None = None,
+    progress: bool = False,
     **options: Any,
 ) -> Iterator[Iterate]:
     """The run of `separate` with the same arguments, a step at a time.
@@ -85,22 +98,25 @@ def iterate(
     for name, count in (("n_sources", n_sources), ("max_iter", max_iter)):
         if count is not None:
             check_count(name, count)
-    observations, examples = observe(X, channel_axis, mask), None
+    data, examples = unpack(X, channel_axis, mask), None
     if spectra is not None:
-        examples = check_spectra(spectra, len(observations.original), n_sources)
+        examples = check_spectra(spectra, len(data.values), n_sources)
         n_sources = examples.shape[-1]
-    request = Request(observations, n_sources, method, transform, examples, seed, max_iter, options)
+    check_sources(n_sources or 0)
 
-    if nonnegative:
-        if examples is not None:
-            guided = finish(drive(plan_signed(replace(request, method="auto", options={}))))
-            request = replace(request, options={"start": guided.mixing, **options})
-        return drive(plan_nonnegative(request))
-    if method == transform == "auto" and examples is None and not options:
-        return drive_auto(request, may_be_nonnegative=nonnegative is None)
-    return drive(plan_signed(request))
+    def request_on(observations: Observations) -> Request:
+        return Request(
+            observations, n_sources, method, transform, examples, seed, max_iter, options
+        )
+
+    if suits_blocks(data, method) if blockwise is None else blockwise:
+        # A slip in the settings should not wait for a pass over the data.
+        signed = find_method("newton" if method == "auto" else method)
+        options_for(NONNEGATIVE if nonnegative else signed, options)
+        return drive_blocks(Cube(data, progress), request_on, n_sources, nonnegative, seed)
+    return drive_request(request_on(observe(data)), nonnegative)
 
 
-def last_iterate(X: ArrayLike, n_sources: int | None = None, **settings: Any) -> Iterate:
+def last_iterate(X: Input, n_sources: int | None = None, **settings: Any) -> Iterate:
     """Run to the end, without a warning and without yet computing the sources."""
     return finish(iterate(X, n_sources, **settings))

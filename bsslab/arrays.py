@@ -38,3 +38,9 @@ def gram(left: Array, right: Array) -> Array:
     if len(left) * len(right) <= 36:  # BLAS is slower on such thin matrices than on their rows
         return np.vecdot(left[:, None], right[None]).astype(np.float64, copy=False)
     return (left @ right.T).astype(np.float64, copy=False)
+
+
+def strips(n_rows: int, n_columns: int) -> list[slice]:
+    """Runs of columns that fit in the processor's cache, yet are long enough for BLAS."""
+    width = max(2**16 // n_rows, min(1024, 2**21 // n_rows), 1)
+    return [slice(start, start + width) for start in range(0, n_columns, width)]

@@ -54,4 +54,5 @@ def assemble(
         warnings=[*observations.notes, *advice],
         params=params,
         history=history,
+        channel_names=observations.names,
     )

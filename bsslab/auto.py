@@ -10,9 +10,22 @@ from bsslab.arrays import Array, matrix_power
 from bsslab.nonnegative.recognise import fills_cone, is_nonnegative, is_physical
 from bsslab.planning import Request, plan_nonnegative, plan_signed
 from bsslab.problem import Problem
-from bsslab.solver import Iterate, Run, drive
+from bsslab.solver import Iterate, Run, drive, finish
 from bsslab.subspace import RankError, kurtosis
 from bsslab.transforms import Identity
+
+
+def drive_request(request: Request, nonnegative: bool | None) -> Iterator[Iterate]:
+    """Run what was asked for, or the defaults if nothing was."""
+    if nonnegative:
+        if request.examples is not None:
+            guided = finish(drive(plan_signed(replace(request, method="auto", options={}))))
+            request = replace(request, options={"start": guided.mixing, **request.options})
+        return drive(plan_nonnegative(request))
+    unguided = request.examples is None and not request.options
+    if request.method == request.transform == "auto" and unguided:
+        return drive_auto(request, may_be_nonnegative=nonnegative is None)
+    return drive(plan_signed(request))
 
 
 def drive_auto(request: Request, may_be_nonnegative: bool) -> Iterator[Iterate]:

@@ -22,11 +22,7 @@ def choose_domain(rows: Array, shape: tuple[int, ...], wanted: str | Transform) 
     """Transform centred rows. "auto" takes the orthonormal basis with the least ℓ1 norm."""
     if wanted != "auto":
         transform = _named(wanted, shape) if isinstance(wanted, str) else wanted
-        if transform.shape != shape:
-            raise ValueError(
-                f"The transform was built for shape {transform.shape}, but the samples have shape "
-                f"{shape}. Build it with the shape of one channel."
-            )
+        transform.check_shape(shape)
         return Domain(transform, transform.forward(rows)[0], "as asked")
 
     whiten = matrix_power(gram(rows, rows) / rows.shape[1], -0.5).astype(rows.dtype)

@@ -1,5 +1,6 @@
 """Can two sources be told apart? Only if turning the pair changes its distribution."""
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -24,6 +25,9 @@ def ambiguous_pairs(problem: Problem, unmixing: Array) -> list[tuple[int, int]]:
         if pairs:
             sources = unmixing @ problem.coefficients.take(columns, axis=1)
             pairs = [pair for pair in pairs if axis_evidence(sources[list(pair)]) < needed]
+    if pairs and problem.pooled is not None:  # all the data may show what a sample cannot
+        totals = problem.pooled(partial(_pair_sums, unmixing, pairs))
+        pairs = [pair for pair, sums in zip(pairs, totals, strict=True) if _evidence(sums) < needed]
     return pairs
 
 
@@ -44,14 +48,25 @@ def axis_evidence(pair: Array) -> float:
     shape, small samples favour some 2θ. If their variances change in different ways, 2θ persists
     from one sample to the next.
     """
+    return _evidence(_axis_sums(pair))
+
+
+def _pair_sums(unmixing: Array, pairs: list[tuple[int, int]], block: Problem) -> Array:
+    sources = unmixing @ block.coefficients[:, block.used]
+    return np.array([_axis_sums(sources[list(pair)]) for pair in pairs])
+
+
+def _axis_sums(pair: Array) -> Array:
+    """For each kind of evidence, a sum of complex terms and its variance with random phases."""
     white = matrix_power(pair @ pair.T / pair.shape[1], -0.5) @ pair
     doubled = doubled_angles(white)
     persistence = doubled[LAG:] * doubled[:-LAG].conj()
     whole = (white[0] + 1j * white[1]) ** 2  # whitening has made its sum zero
     core = doubled - whole * np.vdot(whole, doubled).real / (np.vdot(whole, whole).real + TINY)
-    return max(abs(_z(doubled**2)), abs(_z(core)), _z(persistence).real)
+    kinds = (doubled**2, core, persistence)
+    return np.array([(terms.sum(), np.vdot(terms, terms) / 2) for terms in kinds])
 
 
-def _z(terms: Array) -> complex:
-    """A sum of complex terms, in standard errors of a sum with random phases."""
-    return complex(terms.sum() / np.sqrt(np.vdot(terms, terms).real / 2 + TINY))
+def _evidence(sums: Array) -> float:
+    fourfold, twofold, persistence = sums[:, 0] / np.sqrt(sums[:, 1].real + TINY)
+    return float(max(abs(fourfold), abs(twofold), persistence.real))

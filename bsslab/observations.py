@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from bsslab.arrays import Array
+from bsslab.arrays import Array, strips
+from bsslab.inputs import Channels, Input, Mask, unpack
 
 FEWEST_SAMPLES = 16
 SHORTEST_PADDING = 16
-MOST_CHANNELS = 4096  # the channel covariance is decomposed, at a cost of channels³
+MOST_AT_ONCE = 2**32  # values: 32 GiB for each copy in float64
 
 
 @dataclass(frozen=True)
@@ -21,18 +21,49 @@ class Observations:
     channels: Array  # indices of the channels that carry signal
     mean: Array  # of every channel, over valid samples
     scale: float  # one unit of `centred` in the user's units
-    centred: Array  # the kept channels, less their mean, over scale; 0 where masked
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    names: list[str] | None = None
+    # If these are a sample of more data: the covariance of all of it, and its number of samples.
+    population: tuple[Array, int] | None = None
+
+    @cached_property
+    def centred(self) -> Array:
+        """The kept channels, less their mean, over scale; 0 where masked."""
+        return self.centre(slice(None))
+
+    def centre(self, columns: slice) -> Array:
+        kept = slice(None) if len(self.channels) == len(self.original) else self.channels
+        centred = self.original[kept, columns].astype(np.float64)
+        centred -= self.mean[kept, None]
+        if not (valid := self.valid[columns]).all():
+            np.copyto(centred, 0, where=~valid)
+        centred *= 1 / self.scale
+        return centred
+
+    def project(self, matrix: Array) -> Array:
+        """matrix·centred, without holding `centred`."""
+        product = np.empty((len(matrix), len(self.valid)))
+        for columns in strips(*self.original.shape):
+            product[:, columns] = matrix @ self.centre(columns)
+        return product
+
+    @cached_property
+    def unpadded(self) -> Array:
+        """Valid samples, less any padding: a long run of zeros says nothing of the noise."""
+        zeros = np.flatnonzero(self.original[self.channels[0]] == 0)
+        for channel in self.channels[1:]:
+            if len(zeros):
+                zeros = zeros[self.original[channel, zeros] == 0]
+        run = zeros - np.arange(len(zeros))  # equal within a run
+        unpadded = self.valid.copy()
+        unpadded[zeros[np.bincount(run)[run] >= SHORTEST_PADDING]] = False
+        return unpadded
 
     @cached_property
     def live(self) -> Array:
-        """Valid samples, less any padding: a long run of zeros says nothing of the noise."""
-        zeros = np.flatnonzero(self.original[self.channels[0]] == 0)
-        zeros = zeros[~self.original[np.ix_(self.channels, zeros)].any(axis=0)]
-        run = zeros - np.arange(len(zeros))  # equal within a run
-        live = self.valid.copy()
-        live[zeros[np.bincount(run)[run] >= SHORTEST_PADDING]] = False
-        return live if live.sum() > max(FEWEST_SAMPLES, len(self.channels)) else self.valid
+        """The unpadded samples, if there are enough."""
+        enough = self.unpadded.sum() > max(FEWEST_SAMPLES, len(self.channels))
+        return self.unpadded if enough else self.valid
 
     def all_channels(self, values: Array) -> Array:
         """Rows for the kept channels, with zeros for those left out."""
@@ -51,14 +82,17 @@ class Observations:
         return rows[:, np.ravel_multi_index(tuple(nearest), self.shape).ravel()]
 
 
-def observe(X: ArrayLike, channel_axis: int = 0, mask: ArrayLike | None = None) -> Observations:
+def observe(X: Input | Channels, channel_axis: int = 0, mask: Mask = None) -> Observations:
     """Check X and return it flattened, centred and scaled. X itself is never changed."""
-    data = _real_array(X)
-    _check_layout(data.shape, channel_axis)
-    hidden = _hidden_entries(X, mask, data.shape, channel_axis)
-    data = np.moveaxis(data, channel_axis, 0)
-    shape = data.shape[1:]
-    rows = np.array(data, dtype=np.float64, order="C").reshape(len(data), -1)
+    data = unpack(X, channel_axis, mask)
+    if data.values.size > MOST_AT_ONCE:
+        raise ValueError(
+            f"X has {data.values.size:.1e} values, above the limit of {MOST_AT_ONCE:.1e} for work "
+            "on all of it at once. Use a part of it, or bsslab.separate with blockwise=True."
+        )
+    data = data.computed()
+    hidden = data.hidden()
+    rows = np.array(data.values, dtype=np.float64, order="C").reshape(len(data.values), -1)
 
     visible: Array = np.ones(len(rows), bool)
     valid: Array = np.ones(rows.shape[1], bool)
@@ -66,92 +100,47 @@ def observe(X: ArrayLike, channel_axis: int = 0, mask: ArrayLike | None = None) 
     if hidden is not None:
         visible = np.asarray(~hidden.all(axis=1))
         valid = np.asarray(~hidden[visible].any(axis=0) & visible.any())
-        seen = np.where(visible[:, None], rows[:, valid], 0.0)
-    if valid.sum() < FEWEST_SAMPLES:
-        raise ValueError(
-            f"Only {valid.sum()} samples are usable, and separation needs at least "
-            f"{FEWEST_SAMPLES}. Give more data, or check mask=, where True means 'leave out'."
-        )
+        seen = rows.compress(valid, axis=1)
+        seen[~visible] = 0
+    check_enough(int(valid.sum()))
     low, high = seen.min(axis=1), seen.max(axis=1)
     if not np.isfinite([low, high]).all():
+        raise not_finite(np.isnan(seen).sum(), np.isinf(seen).sum())
+    channels, notes = varying_channels(data, low, high, visible)
+    mean, scale = seen.mean(axis=1), float((high - low).max())
+    return Observations(
+        rows, data.values.shape[1:], valid, channels, mean, scale, notes, data.names
+    )
+
+
+def check_enough(count: int) -> None:
+    if count < FEWEST_SAMPLES:
         raise ValueError(
-            f"X holds {np.isnan(seen).sum()} NaN and {np.isinf(seen).sum()} infinite values. "
-            "Leave them out with mask=~np.isfinite(X): True means 'leave out'."
+            f"Only {count} samples are usable, and separation needs at least "
+            f"{FEWEST_SAMPLES}. Give more data, or check mask=, where True means 'leave out'."
         )
 
+
+def not_finite(nans: int, infinities: int) -> ValueError:
+    return ValueError(
+        f"X holds {nans} NaN and {infinities} infinite values. Leave them out with "
+        "mask=~np.isfinite(X), or on large data mask=np.isnan: True means 'leave out'."
+    )
+
+
+def varying_channels(
+    data: Channels, low: Array, high: Array, visible: Array
+) -> tuple[Array, tuple[str, ...]]:
+    """The channels that carry signal, and notes on everything that was left out."""
     varies = high - low > 1e-14 * np.abs(high)
     channels = np.flatnonzero(varies)
     if not len(channels):
         raise ValueError("The data has no signal: every channel is constant. Check how X was made.")
     if len(channels) == 1:
         raise ValueError("Only one channel varies, and separation needs two. Add channels.")
-    mean, scale = seen.mean(axis=1), float((high - low).max())
-    centred = (rows if varies.all() else rows[channels]) - mean[channels, None]
-    centred *= 1 / scale
-    centred[:, ~valid] = 0
-    notes = tuple(
-        f"Channel {channel} is {'constant' if visible[channel] else 'masked'} and was left out."
+    notes = (
+        f"Channel {channel}{f' ({data.names[channel]})' if data.names else ''} is "
+        f"{'constant' if visible[channel] else 'masked'} and was left out."
         for channel in np.flatnonzero(~varies)
     )
-    return Observations(rows, shape, valid, channels, mean, scale, centred, notes)
-
-
-def _real_array(X: ArrayLike) -> Array:
-    try:
-        data = np.asarray(X)
-        if data.dtype.kind not in "biufc":
-            data = data.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"X must be an array of numbers, with channels of one shape, but: {error}"
-        ) from None
-    if data.dtype.kind == "c":
-        raise ValueError(
-            "X is complex, and these methods separate real mixtures. Complex SAR images are the "
-            "subject of bsslab.sar. If the mixing is real, pass np.stack([X.real, X.imag], axis=1)."
-        )
-    return data
-
-
-def _check_layout(shape: tuple[int, ...], channel_axis: int) -> None:
-    if len(shape) < 2 or 0 in shape:
-        raise ValueError(f"X has shape {shape}. Stack the mixtures as channels × samples.")
-    if not -len(shape) <= channel_axis < len(shape):
-        raise ValueError(f"channel_axis={channel_axis} is not an axis of X, of shape {shape}.")
-    channels = shape[channel_axis]
-    if len(shape) == 2 and channel_axis >= 0 and channels > shape[1 - channel_axis]:
-        other, same = 1 - channel_axis, channel_axis - 2
-    elif len(shape) > 2 and channel_axis == 0 and 4 * shape[-1] <= min(shape[:-1]):
-        other, same = -1, -len(shape)
-    elif channels > MOST_CHANNELS:
-        raise ValueError(
-            f"X has {channels} channels, above the limit of {MOST_CHANNELS}. "
-            "Check channel_axis, or average neighbouring channels."
-        )
-    else:
-        return
-    raise ValueError(
-        f"X has shape {shape}, which would be {channels} channels. If there are {shape[other]}, "
-        f"pass channel_axis={other}. To confirm {channels}, pass channel_axis={same}."
-    )
-
-
-def _hidden_entries(
-    X: ArrayLike, mask: ArrayLike | None, shape: tuple[int, ...], channel_axis: int
-) -> Array | None:
-    """What to leave out, as channels × samples."""
-    hidden = np.ma.getmaskarray(X) if isinstance(X, np.ma.MaskedArray) else None
-    if mask is not None:
-        given = np.asarray(mask)
-        sample_shape = tuple(np.delete(shape, channel_axis).tolist())
-        if given.shape not in (shape, sample_shape) or not np.isin(given, (0, 1)).all():
-            raise ValueError(
-                f"mask must be boolean, of shape {sample_shape} or {shape}, with True for what to "
-                f"leave out. It is {given.dtype}, of shape {given.shape}."
-            )
-        if given.shape != shape:
-            given = np.broadcast_to(np.expand_dims(given, channel_axis), shape)
-        hidden = given.astype(bool) if hidden is None else hidden | given.astype(bool)
-    if hidden is None:
-        return None
-    return np.moveaxis(hidden, channel_axis, 0).reshape(shape[channel_axis], -1)
+    return channels, (*data.notes, *notes)

@@ -4,6 +4,7 @@ Projecting on the signal subspace before the transform makes the cost of an iter
 of the number of channels. The basis is orthonormal, so unit columns stay unit columns.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,6 +33,10 @@ class Problem:
     used: Array  # per column: False over masked or padded samples
     options: Options
     prior: Prior | None = None  # from example spectra
+    centre: Array | None = None  # taken from the samples, if they are the coefficients
+    known_clustered: bool | None = None
+    # If this is a sample of more data: sums a statistic over all the blocks of that data.
+    pooled: Callable[[Callable[["Problem"], Array]], Array] | None = None
 
     @property
     def n_sources(self) -> int:
@@ -48,6 +53,8 @@ class Problem:
     @cached_property
     def clustered(self) -> bool:
         """Whether large coefficients come in groups, so that neighbours tell each other's size."""
+        if self.known_clustered is not None:
+            return self.known_clustered
         band = self.transform.bands[0]
         columns = np.flatnonzero(self.used[band.columns])[:32768]
         whiten = self.whitening.astype(self.coefficients.dtype)
@@ -96,31 +103,44 @@ def build_problem(
 ) -> Problem:
     samples = subspace.projector @ observations.centred
     domain = choose_domain(samples.astype(dtype, copy=False), observations.shape, transform)
-    if not observations.valid.all():  # filled only now: smooth filling would sway the choice
-        samples = observations.fill_masked(samples)
-        domain = domain._replace(details=domain.transform.forward(samples.astype(dtype))[0])
-    coefficients, live = domain.details, observations.live
+    centre, valid = None, observations.valid
     if isinstance(domain.transform, Identity):
-        valid = observations.valid
-        coefficients = coefficients - _mode(samples if valid.all() else samples[:, valid], dtype)
+        centre = _mode(samples if valid.all() else samples[:, valid], dtype)
+    return pose(
+        observations, subspace, samples, domain.transform, options, dtype, centre,
+        domain.reason, domain.details,
+    )  # fmt: skip
+
+
+def pose(
+    observations: Observations,
+    subspace: Subspace,
+    samples: Array,
+    transform: Transform,
+    options: Options,
+    dtype: type,
+    centre: Array | None,
+    reason: str = "",
+    details: Array | None = None,
+) -> Problem:
+    """The problem in a domain that is already chosen. `details` saves transforming again."""
+    # Gaps are filled only now: smooth filling would sway the choice of domain.
+    if details is None or not observations.valid.all():
+        samples = observations.fill_masked(samples)
+        details = transform.forward(samples.astype(dtype))[0]
+    coefficients, live = details if centre is None else details - centre, observations.live
     used = np.ones(coefficients.shape[1], bool)
     if not live.all():
-        coverage = domain.transform.spread(live.astype(float))
+        coverage = transform.spread(live.astype(float))
         used = coverage >= 0.5 * coverage.max()
-        if isinstance(domain.transform, Identity) or not observations.valid.all():
+        if isinstance(transform, Identity) or not observations.valid.all():
             # The edge of a padded area is signal; what was copied into a masked one is not.
-            known = domain.transform.spread(observations.valid.astype(float))
+            known = transform.spread(observations.valid.astype(float))
             coefficients = coefficients * (known >= 0.5 * known.max())
     return Problem(
-        observations,
-        subspace,
-        samples,
-        domain.transform,
-        domain.reason,
-        coefficients,
-        used,
-        options,
-    )
+        observations, subspace, samples, transform, reason, coefficients, used, options,
+        centre=centre,
+    )  # fmt: skip
 
 
 def _mode(samples: Array, dtype: type) -> Array:

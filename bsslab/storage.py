@@ -11,12 +11,14 @@ from contextlib import contextmanager
 from dataclasses import fields
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 import bsslab
 from bsslab.arrays import Array
+from bsslab.mapped import is_stored, release
 
 VERSION = 1
 MANIFEST = "manifest"
@@ -91,8 +93,9 @@ def save(result: Any, path: FilePath, overwrite: bool = False) -> None:
     }
     members = {MANIFEST: np.array(json.dumps(manifest))}
     members |= {name: found[place] for name, place in places.items()}
-    with atomic_write(path, overwrite) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, **members)
+    with atomic_write(path, overwrite) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, array in members.items():
+            _write_array(archive, name, array)
 
 
 def load(path: FilePath) -> Any:
@@ -141,6 +144,8 @@ def _without_arrays(value: Any, place: Place, found: dict[Place, Array]) -> Any:
     """`value` as JSON. Its arrays go into `found`, and leave a null behind."""
     if isinstance(value, np.generic):
         value = value.item()
+    if place == ("data",) and is_stored(value):
+        return None  # it has a file of its own, and may be far larger than the result
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple):
@@ -154,6 +159,17 @@ def _without_arrays(value: Any, place: Place, found: dict[Place, Array]) -> Any:
         f"{'/'.join(map(str, place))} cannot be saved: this {type(value).__name__} is not a plain "
         "array, a number, text, or a list or a dict of those with text keys."
     )
+
+
+def _write_array(archive: zipfile.ZipFile, name: str, array: Array) -> None:
+    """As `numpy.savez` does, but a memory map never fills the memory."""
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+
+        def write(piece: bytes) -> None:
+            member.write(piece)
+            release(array)
+
+        np.lib.format.write_array(SimpleNamespace(write=write), array, (1, 0), allow_pickle=False)
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> Array:

@@ -14,6 +14,7 @@ from bsslab.observations import Observations
 SIGNIFICANT = 5.0  # standard errors
 RANK_TOLERANCE = 1e-12  # on eigenvalues of the correlation matrix
 MANY_SOURCES = 12
+MOST_SOURCES = 512  # every pair of sources is solved for and tested
 WHITE_ENOUGH = 0.15  # correlation between neighbouring samples
 
 
@@ -31,13 +32,14 @@ class Subspace(NamedTuple):
 def find_subspace(observations: Observations, n_sources: int | None) -> Subspace:
     centred, live = observations.centred, observations.live
     if not live.all():
-        centred = centred[:, live]
-        centred = centred - centred.mean(axis=1, keepdims=True)
+        centred = centred.compress(live, axis=1)
+        centred -= centred.mean(axis=1, keepdims=True)
     channels, count = centred.shape
-    covariance = centred @ centred.T / count
+    covariance, count = observations.population or (centred @ centred.T / count, count)
     rank, reason = check_rank(covariance, n_sources or 0), "as asked"
     if n_sources is None:
-        n_sources, reason = _count_sources(covariance, centred, rank)
+        n_sources, reason = _count_sources(covariance, centred, rank, count)
+        check_sources(n_sources)
 
     noise = None if n_sources == channels else fit_noise(covariance, n_sources, count, rank)
     if (
@@ -50,6 +52,13 @@ def find_subspace(observations: Observations, n_sources: int | None) -> Subspace
     vectors = _spectrum(covariance, weights)[1][:, :n_sources]
     basis, triangle = np.linalg.qr(vectors / weights[:, None])
     return Subspace(basis, triangle @ (vectors.T * weights), noise, reason)
+
+
+def check_sources(n_sources: int) -> None:
+    if n_sources > MOST_SOURCES:
+        raise ValueError(
+            f"{n_sources} sources are above the limit of {MOST_SOURCES}. Pass a smaller n_sources."
+        )
 
 
 def check_rank(moments: Array, n_sources: int) -> int:
@@ -121,19 +130,19 @@ def _noise_score(values: Array, vectors: Array, n_sources: int, count: int) -> t
     return count / 2 * score, count / 2 * (outside @ outside.T) ** 2
 
 
-def _count_sources(covariance: Array, centred: Array, rank: int) -> tuple[int, str]:
-    channels, count = centred.shape
+def _count_sources(covariance: Array, centred: Array, rank: int, total: int) -> tuple[int, str]:
+    channels = len(centred)
     values, vectors = _spectrum(covariance, np.ones(channels))
     # Noise that is smooth, or strong in only a few places, has in effect fewer samples.
     weakest = vectors[:, rank - 1] @ centred
     memory, unevenness = neighbour_correlation(weakest), max(1, kurtosis(weakest) / 3)
-    count = max(int(count * ((1 - memory**2) / (1 + memory**2)) ** 2 / unevenness), channels + 1)
-    found = _above_noise(values[:rank], count)
+    count = max(int(total * ((1 - memory**2) / (1 + memory**2)) ** 2 / unevenness), channels + 1)
+    found = above_noise(values[:rank], count)
     if rank == channels:
-        found = _fewer_with_unequal_noise(covariance, centred, found, count)
+        found = _fewer_with_unequal_noise(covariance, centred, found, count, total)
     # The weakest few sources may have like powers by chance, so odd noise must fill more room.
     spare = max(4, rank // 2) if _is_structured(weakest) and rank <= 4 * MANY_SOURCES else 2
-    if rank < min(channels, centred.shape[1]) - 1 and found > rank - max(4, rank // 2):
+    if rank < min(channels, total) - 1 and found > rank - max(4, rank // 2):
         found = rank  # noise would have filled the directions that are empty
     elif not 0 < found <= rank - spare:
         found = _count_structured(vectors[:, :rank].T @ centred)
@@ -147,13 +156,15 @@ def _count_sources(covariance: Array, centred: Array, rank: int) -> tuple[int, s
     return found, reason
 
 
-def _fewer_with_unequal_noise(covariance: Array, centred: Array, found: int, count: int) -> int:
+def _fewer_with_unequal_noise(
+    covariance: Array, centred: Array, found: int, count: int, total: int
+) -> int:
     """Unequal noise mimics sources: find the fewest that fit when each channel has its own."""
     channels = len(centred)
     values = _spectrum(covariance, _unexplained_variance(covariance) ** -0.5)[0]
     fewest = max(
         1,
-        int((values > noise_edge(channels, count) / (1 - channels / (centred.shape[1] + 1))).sum()),
+        int((values > noise_edge(channels, count) / (1 - channels / (total + 1))).sum()),
     )
     if fewest > 2 * MANY_SOURCES:
         return fewest
@@ -167,7 +178,7 @@ def _fewer_with_unequal_noise(covariance: Array, centred: Array, found: int, cou
     return found
 
 
-def _above_noise(values: Array, count: int) -> int:
+def above_noise(values: Array, count: int) -> int:
     """How many eigenvalues stand above what white noise of the remaining ones' level gives."""
     remaining = np.arange(len(values), 0, -1)
     level = np.cumsum(values[::-1])[::-1] / remaining

@@ -46,6 +46,17 @@ class Transform(ABC):
     def spread(self, weights: Array) -> Array:
         """For each detail, the mean of per-sample weights over the place that it describes."""
 
+    def resized(self, shape: tuple[int, ...]) -> "Transform":
+        """The same transform, for samples of another shape."""
+        return type(self)(shape)
+
+    def check_shape(self, shape: tuple[int, ...]) -> None:
+        if self.shape != shape:
+            raise ValueError(
+                f"The transform was built for shape {self.shape}, but the samples have shape "
+                f"{shape}. Build it with the shape of one channel."
+            )
+
     def _grid(self, rows: Array) -> Array:
         return rows.reshape(len(rows), *self.shape)
 
@@ -89,6 +100,7 @@ class Wavelet(Transform):
         self.axes = self._long_axes()
         deepest = int(np.log2(min(shape[axis - 1] for axis in self.axes) / 8))
         self.levels = levels or min(deepest, 8 if len(self.axes) == 1 else 4)
+        self._asked_levels = levels
         self._blocks = [2**self.levels if a + 1 in self.axes else 1 for a in range(len(shape))]
         padded = [size + -size % block for size, block in zip(shape, self._blocks, strict=True)]
         self._shapes = [
@@ -129,6 +141,9 @@ class Wavelet(Transform):
                 grid = pywt.dwt(grid, "haar", axis=axis)[0] / np.sqrt(2)
             levels.append(np.tile(grid.ravel(), self._orientations))
         return np.concatenate(levels)
+
+    def resized(self, shape: tuple[int, ...]) -> Transform:
+        return Wavelet(shape, self.wavelet.name, self._asked_levels)
 
     def _split(self, grid: Array, axis: int) -> Sequence[Array]:
         if not self._by_matrix(grid.shape[axis]):
@@ -186,6 +201,9 @@ class Starlet(Transform):
     def spread(self, weights: Array) -> Array:
         return np.tile(weights, self.levels)
 
+    def resized(self, shape: tuple[int, ...]) -> Transform:
+        return Starlet(shape, self.levels)
+
     @staticmethod
     def _kernel(level: int) -> Array:
         kernel = np.zeros(4 * 2**level + 1)
@@ -221,6 +239,9 @@ class Lapped(Transform):
 
     def spread(self, weights: Array) -> Array:
         return np.repeat(self._frames(weights[None]).mean(axis=-1), self.frame)
+
+    def resized(self, shape: tuple[int, ...]) -> Transform:
+        return Lapped(shape, self.frame)
 
     def _frames(self, rows: Array) -> Array:
         padded = _pad(self._grid(rows), self._blocks)

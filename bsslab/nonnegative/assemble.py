@@ -43,4 +43,5 @@ def assemble(
         warnings=[*observations.notes, *advice],
         params=params,
         history=history,
+        channel_names=observations.names,
     )

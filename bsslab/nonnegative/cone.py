@@ -16,6 +16,7 @@ from bsslab.prox import mad
 from bsslab.subspace import check_rank, find_subspace, neighbour_correlation
 
 SPARE_DIRECTIONS = 6  # kept beyond the sources', so that the constraint on A has room to act
+EVEN = (1.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Cone:
     channel_noise: Array  # relative levels
     sample_noise: Array
     options: Options
+    noise_law: tuple[float, float] = EVEN  # see `sample_levels`
 
     @cached_property
     def smooth(self) -> Array:
@@ -36,7 +38,7 @@ class Cone:
         weakest = self.samples[self.n_sources - 1] - self.samples[self.n_sources - 1].mean()
         if neighbour_correlation(weakest) <= max(0.15, 4 / len(weakest) ** 0.5):
             return self.samples
-        return _local_mean(self.observations, self.samples)
+        return local_mean(self.observations, self.samples)
 
     def noise_of(self, samples: Array) -> float:
         """The MAD of the weakest directions, away from any empty background."""
@@ -66,14 +68,20 @@ def build_cone(observations: Observations, n_sources: int, options: Options) -> 
     data = observations.centred[:, observations.valid]
     data += observations.mean[observations.channels, None] / observations.scale
     _check_sign(data)
-    channel_noise, sample_noise = _noise_levels(data, n_sources)
+    channel_noise, law = _noise_levels(data, n_sources)
+    sample_noise = sample_levels(law, data.mean(axis=0))
     data /= channel_noise[:, None]
     data /= sample_noise
     basis = np.linalg.eigh(data @ data.T)[1][:, ::-1][:, : n_sources + SPARE_DIRECTIONS]
     basis = basis * np.where(basis.sum(axis=0) < 0, -1, 1)
     return Cone(
-        observations, n_sources, basis, basis.T @ data, channel_noise, sample_noise, options
+        observations, n_sources, basis, basis.T @ data, channel_noise, sample_noise, options, law
     )
+
+
+def sample_levels(law: tuple[float, float], brightness: Array) -> Array:
+    """The relative noise of samples whose variance is law[0] + law[1]·brightness."""
+    return np.sqrt(law[0] + law[1] * brightness.clip(0))
 
 
 def negative_share(values: Array) -> float:
@@ -82,23 +90,23 @@ def negative_share(values: Array) -> float:
     return float(np.vdot(below, below) / (np.vdot(values, values) + TINY))
 
 
-def _noise_levels(data: Array, n_sources: int) -> tuple[Array, Array]:
+def _noise_levels(data: Array, n_sources: int) -> tuple[Array, tuple[float, float]]:
     """Fit variance = floor + gain·signal to what the sources leave unexplained."""
     if len(data) <= n_sources:
-        return np.ones(len(data)), np.ones(data.shape[1])
+        return np.ones(len(data)), EVEN
     signal = np.linalg.eigh(data @ data.T)[1][:, -n_sources:]
     left = (np.einsum("ij,ij->j", data, data) - ((signal.T @ data) ** 2).sum(axis=0)).clip(0)
     brightness = data.mean(axis=0).clip(0)
     bright = brightness > brightness.mean()
     if bright.all() or not bright.any() or left.mean() < 1e-12 * np.mean(brightness**2):
-        return np.ones(len(data)), np.ones(data.shape[1])
+        return np.ones(len(data)), EVEN
     gain = (left[bright].mean() - left[~bright].mean()) / (
         brightness[bright].mean() - brightness[~bright].mean()
     )
     share = float(np.clip(gain * brightness.mean() / left.mean(), 0, 0.97))
-    levels = (data.mean(axis=1).clip(0), brightness)
-    channels, samples = (np.sqrt(1 - share + share * v / (v.mean() + TINY)) for v in levels)
-    return channels, samples
+    means = data.mean(axis=1).clip(0)
+    channels = np.sqrt(1 - share + share * means / (means.mean() + TINY))
+    return channels, (1 - share, share / (brightness.mean() + TINY))
 
 
 def _check_sign(data: Array) -> None:
@@ -110,7 +118,7 @@ def _check_sign(data: Array) -> None:
         )
 
 
-def _local_mean(observations: Observations, rows: Array) -> Array:
+def local_mean(observations: Observations, rows: Array) -> Array:
     from scipy.ndimage import uniform_filter
 
     full = np.zeros((len(rows), len(observations.valid)))

@@ -40,9 +40,14 @@ def init(cone: Cone, rng: np.random.Generator) -> State:
         thresholds *= (peaks / peaks.max()) ** 0.1
     penalty = thresholds
     if options.reweight:
-        doubt = 3 * cone.noise_of(cone.smooth) * np.linalg.norm(unmixing, axis=1, keepdims=True)
-        penalty = thresholds / (1 + (seen / (doubt + 1e-12)) ** 4)
+        penalty = reweighted(thresholds, seen, unmixing, cone.noise_of(cone.smooth))
     return State(mixing, np.maximum(unmixing @ cone.samples, 0), thresholds, penalty)
+
+
+def reweighted(thresholds: Array, seen: Array, unmixing: Array, noise: float) -> Array:
+    """Thresholds that vanish where a source is `seen` well above the noise."""
+    doubt = 3 * noise * np.linalg.norm(unmixing, axis=1, keepdims=True)
+    return thresholds / (1 + (seen / (doubt + 1e-12)) ** 4)
 
 
 def step(cone: Cone, state: State, rng: np.random.Generator) -> State:

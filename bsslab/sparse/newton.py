@@ -12,6 +12,7 @@ B ← (I − E)·B solves the linearised equations pair by pair.
 Relative Newton steps are from Zibulevsky (2003), local variances from Pham and Cardoso (2001).
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -78,14 +79,18 @@ def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
     if state.tunings_left:
         floor = _best_floor(problem, energy, floor, np.diag(covariance)[:, None])
 
-    gradient, across, along = _equations(problem, energy, floor, covariance * state.debiasing)
+    covariance, count = covariance * state.debiasing, problem.used.sum()
+    if problem.pooled is None:
+        gradient, across, along = _equations(problem, energy, floor, covariance)
+    else:
+        gradient, across, along, count = problem.pooled(partial(_sums, unmixing, floor, covariance))
     newton = solve_pairs(gradient, across, along, margin=1.1)
     newton /= max(1, np.abs(newton).sum(axis=1).max() / LONGEST_STEP)
     last = np.vdot(state.last_step, state.last_step) + TINY
     # A secant rule: lengthen steps that keep their direction, and shorten those that swing back.
     repeated = np.clip(np.vdot(newton, state.last_step) / last, -1, 0.4)
     damping = min(state.damping / (1 - repeated), 1.7, LONGEST_STEP / (np.abs(newton).max() + TINY))
-    error = np.sqrt(np.maximum(along / across, 1e-6) / problem.used.sum())
+    error = np.sqrt(np.maximum(along / across, 1e-6) / count)
     remaining = np.abs(newton / error).max() * min(1, np.sqrt(np.vdot(newton, newton) / last))
 
     tuned = (floor == state.floor).all() and (np.abs(noise - state.noise) <= 0.2 * noise).all()
@@ -95,6 +100,11 @@ def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
     return State(
         unmixing, floor, noise, signal, newton, tunings_left, damping, state.debiasing, change
     )
+
+
+def resumed(state: State) -> State:
+    """A settled state, ready for steps on more data."""
+    return state._replace(last_step=np.zeros_like(state.last_step), damping=1.0)
 
 
 def removed(problem: Problem, state: State) -> Array:
@@ -131,6 +141,12 @@ def _equations(
         across = np.outer(slope.sum(axis=1), signal) / problem.used.sum()
     least = 1e-3 * problem.used.sum()
     return gradient, np.maximum(across, least), np.maximum(along, least)
+
+
+def _sums(unmixing: Array, floor: Array, covariance: Array, block: Problem) -> Array:
+    """A block's share of the equations, and the number of terms in each."""
+    equations = _equations(block, local_energy(block, unmixing), floor, covariance)
+    return np.stack([*equations, np.full_like(covariance, block.used.sum())])
 
 
 def _best_floor(problem: Problem, energy: Energy, floor: Array, variance: Array) -> Array:

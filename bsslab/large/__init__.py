@@ -1,0 +1,1 @@
+"""Separation by blocks, for data that is too large to copy or to hold."""

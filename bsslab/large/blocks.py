@@ -1,0 +1,201 @@
+"""Cut data into blocks of samples, and run a function on each, here or on a Dask cluster."""
+
+import math
+import sys
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise, product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bsslab.arrays import Array
+from bsslab.inputs import Channels, is_dask
+from bsslab.mapped import is_stored, release
+
+LARGEST_BLOCK = 2**17  # samples: more only overflows the processor's cache
+BLOCK_MEMORY = 2**27  # bytes
+REGION_MEMORY = 2**27  # bytes of a Dask array that are computed at once
+BYTES_PER_SOURCE = 110  # of working memory, for each sample
+LONGEST_FRAME = 2048
+SHORTEST_CUT = 32  # an axis is cut no shorter than half of this while another can be cut
+
+Window = tuple[slice, ...]
+
+
+class Block(NamedTuple):
+    rows: Array  # channels × samples, in the data's own type
+    shape: tuple[int, ...]
+    hidden: Array | None
+
+    def valid(self, visible: Array) -> Array:
+        """The samples that none of these channels hides."""
+        if self.hidden is None:
+            return np.ones(self.rows.shape[1], bool)
+        return np.asarray(~self.hidden[visible].any(axis=0))
+
+
+class Cube:
+    """Data that is only ever read a window at a time."""
+
+    def __init__(self, data: Channels, progress: bool = False) -> None:
+        self.data, self.progress = data, progress
+        self.n_channels, self.shape = len(data.values), tuple(data.values.shape[1:])
+        self.float_type = np.result_type(data.values.dtype.newbyteorder("="), np.float32)
+
+    def memory(self, share: float, most: int) -> int:
+        """The bytes to work in: this share of the data's size, if the data is in memory too."""
+        values = self.data.values
+        return most if is_stored(values) else int(np.clip(share * values.nbytes, 2**22, most))
+
+    def blocks(self, n_sources: int) -> list[Window]:
+        """Windows that cover the data, each small enough for work on this many sources."""
+        copies = 2 * self.data.values.dtype.itemsize + 2
+        per_sample = copies * self.n_channels + BYTES_PER_SOURCE * max(n_sources, 1)
+        size = int(np.clip(self.memory(0.7, BLOCK_MEMORY) // per_sample, 2048, LARGEST_BLOCK))
+        return [window for region in _windows(self._edges) for window in _cut(region, size)]
+
+    def map(
+        self, work: Callable[[Block], Any], windows: Sequence[Window], task: str
+    ) -> Iterator[tuple[Window, Any]]:
+        """Each window with the result of `work` on it, in an order that is always the same."""
+        if is_dask(self.data.values):
+            results = self._map_regions(work, windows)
+        else:
+            results = ((window, work(_read(self.data.window(*window)))) for window in windows)
+        if not self.progress:
+            return results
+        from tqdm.auto import tqdm
+
+        return iter(tqdm(results, task, len(windows), leave=False, unit="block"))
+
+    @cached_property
+    def _edges(self) -> list[list[int]]:
+        """A grid of regions that follows the chunks, so that a pass computes each chunk once."""
+        values = self.data.values
+        if not is_dask(values):
+            return [[0, size] for size in self.shape]
+        most = REGION_MEMORY // (self.n_channels * values.dtype.itemsize)
+        sides = _sides(self.shape, min(most, LARGEST_BLOCK))
+        grid = [_merged(*axis) for axis in zip(values.chunks[1:], sides, strict=True)]
+        widest = tuple(int(np.diff(edges).max()) for edges in grid)
+        return [
+            [0, *(end for a, b in pairwise(edges) for end in _even(a, b, side)[1:])]
+            for edges, side in zip(grid, _sides(widest, 2 * most), strict=True)
+        ]
+
+    def _map_regions(
+        self, work: Callable[[Block], Any], windows: Sequence[Window]
+    ) -> Iterator[tuple[Window, Any]]:
+        import dask
+
+        groups = defaultdict(list)
+        for window in windows:
+            axes = zip(self._edges, window, strict=True)
+            groups[tuple(bisect_right(edges, part.start) for edges, part in axes)].append(window)
+        pending, batch = list(groups.values()), _tasks_at_once()
+        for first in range(0, len(pending), batch):
+            tasks = []
+            for group in pending[first : first + batch]:
+                box = [
+                    slice(min(part.start for part in axis), max(part.stop for part in axis))
+                    for axis in zip(*group, strict=True)
+                ]
+                region = self.data.window(*box)
+                job = _RegionJob(work, [part.start for part in box], group)
+                tasks.append(dask.delayed(job, name="bsslab")(region.values, region.mask))
+            for results in dask.compute(*tasks):
+                yield from results
+
+
+class _RegionJob:
+    """Opaque to Dask, which would search plain arguments for tasks."""
+
+    def __init__(self, work: Callable[[Block], Any], corner: list[int], windows: list[Window]):
+        self.work, self.corner, self.windows = work, corner, windows
+
+    def __call__(self, values: Array, mask: Any) -> list[tuple[Window, Any]]:
+        region, results = Channels(values, mask), []
+        for window in self.windows:
+            axes = zip(window, self.corner, strict=True)
+            inside = [slice(part.start - start, part.stop - start) for part, start in axes]
+            results.append((window, self.work(_read(region.window(*inside)))))
+        return results
+
+
+def extent(window: Window) -> tuple[int, ...]:
+    return tuple(part.stop - part.start for part in window)
+
+
+def tile_shape(shape: tuple[int, ...], size: int) -> tuple[int, ...]:
+    """A window of about this many samples within `shape`, with sides as equal as they can be."""
+    sides = list(shape)
+    while math.prod(sides) > size:
+        longest = int(np.argmax(sides))
+        sides[longest] = 1 << (sides[longest] - 1).bit_length() - 1
+    return tuple(sides)
+
+
+def _read(data: Channels) -> Block:
+    data = data.computed()
+    values = data.values
+    copy = np.empty_like(values, values.dtype.newbyteorder("="), subok=False)
+    # A touch can map megabytes around it, so a map is read a few rows of its file at a time.
+    outer = int(np.argmax(np.abs(values.strides)))
+    step = 16 if outer == 0 and is_stored(values) else values.shape[outer]
+    for start in range(0, values.shape[outer], step):
+        part = (*[slice(None)] * outer, slice(start, start + step))
+        copy[part] = np.ma.getdata(values)[part]
+        release(values)
+    hidden = data._replace(values=np.ma.masked_array(copy, np.ma.getmask(values))).hidden()
+    release(data.mask)
+    return Block(copy.reshape(len(copy), -1), copy.shape[1:], hidden)
+
+
+def _tasks_at_once() -> int:
+    """One region at a time bounds the memory here; a cluster gets enough to keep it busy."""
+    if "distributed" not in sys.modules:
+        return 1
+    try:
+        return 2 * max(1, sum(sys.modules["distributed"].default_client().nthreads().values()))
+    except ValueError:  # no client
+        return 1
+
+
+def _sides(shape: tuple[int, ...], size: int) -> list[int]:
+    """Sides of a window of at most `size` samples, longest along the last axis, as files are."""
+    sides = list(shape)
+    while math.prod(sides) > size:
+        weights = [side * (1e-9 if side < SHORTEST_CUT else 1) for side in sides]
+        weights[-1] /= 4
+        longest = int(np.argmax(weights))
+        sides[longest] = sides[longest] * 7 // 8
+    return sides
+
+
+def _cut(region: Window, size: int) -> list[Window]:
+    sides = _sides(extent(region), size)
+    return _windows([_even(p.start, p.stop, side) for p, side in zip(region, sides, strict=True)])
+
+
+def _even(start: int, stop: int, longest: int) -> list[int]:
+    """Edges at round numbers, where wavelets and frames fall as they do on the whole."""
+    count = -((start - stop) // longest)
+    unit = min(1 << max(((stop - start) // count // 4).bit_length() - 1, 0), LONGEST_FRAME)
+    inner = (start + (stop - start) * k / count for k in range(1, count))
+    return [start, *(round(edge / unit) * unit for edge in inner), stop]
+
+
+def _merged(chunks: Sequence[int], shortest: int) -> list[int]:
+    """The edges of the chunks, less those that would leave a piece under half of `shortest`."""
+    edges, end = [0], sum(chunks)
+    for edge in np.cumsum(chunks).tolist():
+        if 2 * min(edge - edges[-1], end - edge) >= shortest:
+            edges.append(edge)
+    return [*edges, end]
+
+
+def _windows(edges: list[list[int]]) -> list[Window]:
+    return list(product(*([slice(*pair) for pair in pairwise(axis)] for axis in edges)))
