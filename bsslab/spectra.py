@@ -11,12 +11,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bsslab.arrays import TINY, Array, unit_columns
-from bsslab.metrics import align
+from bsslab.metrics import Alignment, align
 
 RIDGES = 10.0 ** np.arange(-10, -1)
+NAMING_RIDGE = 1e-6
 LONE_EXAMPLE_ERROR = 0.05  # radians, assumed where the data has no room to reveal it
 USELESS = 0.5  # a level of distrust
 TYPICAL = 0.15  # of the worst case, in which all the misfit lies along one axis
+
+
+class Family(NamedTuple):
+    """All that the prior needs of the examples: per column, their principal shapes."""
+
+    shapes: Array  # sources × rank × channels, with orthonormal rows
+    power: Array  # sources × rank
+    mean: Array  # channels × sources
+    size: int  # the number of examples
+
+    def on(self, channels: Array) -> "Family":
+        """The family as these channels alone see it."""
+        if len(channels) == len(self.mean):
+            return self
+        spread = self.shapes[..., channels] * np.sqrt(self.power)[..., None]
+        _, singular, shapes = np.linalg.svd(spread, full_matrices=False)
+        return Family(shapes, singular**2, self.mean[channels], self.size)
 
 
 class Prior(NamedTuple):
@@ -24,7 +42,7 @@ class Prior(NamedTuple):
 
     axes: Array  # sources × n × n
     doubt: Array  # sources × (n − 1) variances
-    distrust: float  # the worst such variance, if the worst misfit held for every column
+    distrust: Array  # the worst such variance, if the worst misfit held for every column
 
     @property
     def trusted(self) -> bool:
@@ -50,29 +68,49 @@ def check_spectra(spectra: ArrayLike, channels: int, n_sources: int | None) -> A
     return examples
 
 
-def spectral_prior(examples: Array, basis: Array) -> Prior:
+def spectral_family(examples: Array) -> Family:
     examples = unit_columns(examples)
     _, singular, shapes = np.linalg.svd(examples.transpose(2, 0, 1), full_matrices=False)
-    power, overlap = singular[:, None] ** 2 / len(examples), shapes @ basis
-    spare = len(basis) - basis.shape[1]
-    unseen = (LONE_EXAMPLE_ERROR / (len(examples) * (1 + spare))) ** 2
-    priors = []
-    for ridge in RIDGES:
-        # ridge·(second moment + ridge)⁻¹ in the subspace: 0 along the examples, 1 across them.
-        misfit = np.eye(basis.shape[1]) - (overlap.mT * (power / (power + ridge))) @ overlap
-        values, axes = np.linalg.eigh(misfit)
-        best, others = values[:, :1].clip(0) + unseen, values[:, 1:].clip(1e-15)
-        # Wrong examples can still fit one column well, or all fit the same one.
-        distinct = np.linalg.svd(axes[:, :, 0], compute_uv=False)[-1]
-        distrust = best.max() / others.min(initial=1) / (distinct**2 + TINY)
-        doubt = best / others * (TYPICAL + min(distrust / USELESS, 1) ** 2)
-        priors.append(Prior(axes, doubt, distrust))
-    prior = min(priors, key=lambda candidate: candidate.distrust)
-    typical = basis.T @ examples.mean(axis=0)
-    if not prior.trusted:  # the examples still name the columns
-        prior.axes[:, :, 0] = unit_columns(typical).T
-    prior.axes[:, :, 0] *= np.where(np.vecdot(prior.mixing.T, typical.T) < 0, -1, 1)[:, None]
-    return prior
+    return Family(shapes, singular**2 / len(examples), examples.mean(axis=0), len(examples))
+
+
+def spectral_prior(examples: Array, basis: Array) -> Prior:
+    return family_prior(spectral_family(examples), basis)
+
+
+def family_prior(family: Family, basis: Array) -> Prior:
+    """The prior in the subspace with this basis. Leading axes of the basis are a batch."""
+    channels, n_sources = basis.shape[-2:]
+    unseen = (LONE_EXAMPLE_ERROR / (family.size * (1 + channels - n_sources))) ** 2
+    overlap = family.shapes @ basis[..., None, :, :]
+    power = family.power[:, None]
+    ridges = RIDGES.reshape(-1, *[1] * overlap.ndim)
+    # ridge·(second moment + ridge)⁻¹ in the subspace: 0 along the examples, 1 across them.
+    misfit = np.eye(n_sources) - (overlap.mT * (power / (power + ridges))) @ overlap
+    values, axes = np.linalg.eigh(misfit)
+    best, others = values[..., :1].clip(0) + unseen, values[..., 1:].clip(1e-15)
+    # Wrong examples can still fit one column well, or all fit the same one.
+    distinct = np.linalg.svd(axes[..., 0], compute_uv=False)[..., -1]
+    distrust = best.max(axis=(-2, -1)) / others.min(axis=(-2, -1), initial=1) / (distinct**2 + TINY)
+    chosen = (distrust.argmin(axis=0), *np.indices(distrust.shape[1:]))
+    axes, doubt, distrust = axes[chosen], (best / others)[chosen], distrust[chosen]
+    doubt *= (TYPICAL + np.minimum(distrust / USELESS, 1) ** 2)[..., None, None]
+
+    typical = unit_columns(basis.mT @ family.mean).mT
+    # Examples that are not trusted still name the columns.
+    columns = np.where((distrust < USELESS)[..., None, None], axes[..., 0], typical)
+    axes[..., 0] = columns * np.where(np.vecdot(columns, typical) < 0, -1, 1)[..., None]
+    return Prior(axes, doubt, distrust)
+
+
+def named(mixing: Array, family: Family) -> Alignment:
+    """The order and signs in which the examples explain the columns best, even if not well."""
+    from scipy.optimize import linear_sum_assignment
+
+    explained = family.power / (family.power + NAMING_RIDGE)
+    fit = np.einsum("jr,jrk->jk", explained, (family.shapes @ unit_columns(mixing)) ** 2)
+    order = linear_sum_assignment(np.sqrt((1 - fit).clip(0)))[1]
+    return Alignment(order, np.where(np.vecdot(mixing[:, order], family.mean, axis=0) < 0, -1, 1))
 
 
 def corrected(mixing: Array, prior: Prior) -> Array:
