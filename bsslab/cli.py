@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from bsslab import __version__
+from bsslab.commands import add_separate, add_targets, for_terminal
 from bsslab.lessons import copy_lessons, jupyter_command
 
 
@@ -22,15 +23,24 @@ def main(arguments: list[str] | None = None) -> int:
     lab.add_argument("--no-browser", action="store_true", help="print the link, do not open it")
     lab.add_argument("--port", type=int, help="the port to serve on (default: 8888, or the next)")
     lab.set_defaults(run=_lab)
+    add_separate(commands)
+    add_targets(commands)
     options = parser.parse_args(arguments)
     try:
         return int(options.run(options))
-    except OSError as error:
-        parser.exit(1, f"bsslab: {error}. Name a folder that you can write to.\n")
+    except (ValueError, OSError, ImportError) as error:
+        parser.exit(1, f"bsslab: {for_terminal(str(error))}\n")
+    except MemoryError:
+        parser.exit(1, "bsslab: Out of memory. Take fewer --channels, or save the data as NPY.\n")
+    except KeyboardInterrupt:
+        parser.exit(130, "\nbsslab: Interrupted.\n")
 
 
 def _lab(options: argparse.Namespace) -> int:
-    copied, kept = copy_lessons(options.folder)
+    try:
+        copied, kept = copy_lessons(options.folder)
+    except OSError as error:
+        raise OSError(f"{error}. Name a folder that you can write to.") from None
     print(f"Lessons in {options.folder}: {len(copied)} copied, {len(kept)} kept.", flush=True)
     if options.copy_only:
         return 0

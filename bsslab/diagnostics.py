@@ -1,18 +1,56 @@
 """Checks of a separation that need no ground truth."""
 
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from bsslab.api import last_iterate
 from bsslab.arrays import TINY, Array
 from bsslab.domain import choose_domain
 from bsslab.identifiability import axis_evidence
+from bsslab.inputs import Input, Mask
 from bsslab.metrics import align
 from bsslab.observations import observe
 from bsslab.result import Separation
+from bsslab.subspace import RANK_TOLERANCE, find_subspace, noise_edge
+
+
+class SourceEvidence(NamedTuple):
+    """Each source lifts one of the `variances` above the `ceiling`."""
+
+    variances: Array  # of the principal directions, over the largest; channels have equal noise
+    ceiling: float | None  # what noise alone would reach; None if no direction is mere noise
+    n_sources: int
+    reason: str
+
+
+def source_evidence(X: Input, *, channel_axis: int = 0, mask: Mask = None) -> SourceEvidence:
+    """The number of sources that the signed methods would choose, and the spectrum behind it."""
+    observations = observe(X, channel_axis, mask)
+    subspace = find_subspace(observations, None)
+    covariance, count = np.cov(observations.centred[:, observations.live]), observations.live.sum()
+    if subspace.noise is not None and subspace.noise.all():
+        covariance /= np.sqrt(np.outer(subspace.noise, subspace.noise))
+    variances = np.linalg.eigvalsh(covariance)[::-1]
+    variances = np.maximum(variances / variances[0], RANK_TOLERANCE)
+    n_sources = subspace.basis.shape[1]
+    rest = variances[n_sources:]
+    ceiling = float(rest.mean() * noise_edge(len(rest), count)) if len(rest) else None
+    return SourceEvidence(variances, ceiling, n_sources, subspace.reason)
+
+
+def excerpt(result: Separation, most_values: int = 2**22) -> Separation:
+    """The result on a window in the middle of the samples, for checks that must be quick."""
+    shape = np.array(result.sources.shape[1:])
+    sides, most = shape.copy(), max(most_values // len(result.mixing), 8 * len(result.mixing))
+    while sides.prod() > most:
+        sides[sides.argmax()] //= 2
+    window = (slice(None), *map(slice, (shape - sides) // 2, (shape + sides) // 2))
+    return replace(
+        result, sources=np.array(result.sources[window]), data=np.array(result.data[window], float)
+    )
 
 
 class ResidualStructure(NamedTuple):
@@ -42,7 +80,7 @@ def residual_structure(result: Separation) -> ResidualStructure:
 
 
 def stability(
-    X: ArrayLike, n_sources: int | None = None, *, restarts: int = 8, **settings: Any
+    X: Input, n_sources: int | None = None, *, restarts: int = 8, **settings: Any
 ) -> Array:
     """Degrees by which each column moves when the run is repeated: restarts × sources.
 

@@ -51,7 +51,7 @@ def read(path: Path, wishes: Wishes, kind: str) -> Data:
 
 
 def write(paths: list[Path], data: Data) -> None:
-    beside = {"axis": data.axis, "sample_rate": data.sample_rate}
+    beside = {"axis": data.axis, "sample_rate": data.sample_rate, "names": data.channel_names}
     arrays = {"sources": data.values} | {k: v for k, v in beside.items() if v is not None}
     if data.format == "hdf5":
         import h5py
@@ -84,7 +84,7 @@ def _assemble(entries: dict[str, Entry], wishes: Wishes, order: Any = "C") -> Da
     if wishes.key is None:
         matrices = {name: shape for name, shape in shapes.items() if prod(shape) > max(shape)}
         shapes = matrices or {k: v for k, v in shapes.items() if not _called(TIMES, k)}
-    entry = entries[pick(shapes, wishes.key)]
+    entry = entries[chosen := pick(shapes, wishes.key)]
     values = _numbers(entry.load())
     if wishes.channel_axis is None:
         values = values.squeeze()
@@ -120,7 +120,7 @@ def _assemble(entries: dict[str, Entry], wishes: Wishes, order: Any = "C") -> Da
     stale = f"{NO_DATA}|{WAVELENGTHS}|{NAMES}|scale_factor|add_offset|DIMENSION_.*|MATLAB_.*"
     return Data(
         masked(values, wishes, [number(NO_DATA)], None, **scaling),
-        [] if names is None else [_text(name) for name in names],
+        [chosen.rpartition("/")[2]] if names is None else [_text(name) for name in names],
         wavelengths if wavelengths is not None and wavelengths.dtype.kind in "iuf" else None,
         axis=axis,
         axis_name="" if axis is None else "wavelength" if times is None else "time",

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bsslab.arrays import Array
+from bsslab.inputs import is_dask
 
 MOST_LISTED = 12
 
@@ -74,6 +75,11 @@ class Data:
         return tuple(self.values.shape)
 
     @property
+    def sample_shape(self) -> tuple[int, ...]:
+        chip = self.values.dtype.kind == "c" and len(self.channel_names) == 1
+        return self.shape if chip else self.shape[1:]
+
+    @property
     def wcs(self) -> Any:
         """The sky coordinates of a FITS image's pixels, as an astropy WCS; otherwise None."""
         if self.format != "fits":
@@ -84,14 +90,14 @@ class Data:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         """The values, with NaN where they are masked."""
-        values = self.values.compute() if hasattr(self.values, "compute") else self.values
+        values = self.values.compute() if is_dask(self.values) else self.values
         if np.ma.isMaskedArray(values):
             values = np.where(values.mask, np.nan, values.data)
         return np.array(values, dtype, copy=copy)
 
     def __repr__(self) -> str:
         names, count = listed([path.name for path in self.paths], 3), len(self.channel_names)
-        samples = self.shape if self.shape[0] != count else self.shape[1:]
+        samples = self.sample_shape
         facts = [f"{count} channel{'s' * (count > 1)} of {by(samples)} {self.values.dtype.name}"]
         if self.sample_rate:
             facts.append(f"at {self.sample_rate:g} Hz")

@@ -10,7 +10,8 @@ import numpy as np
 
 from bsslab.io.data import AmbiguousFile, Data, ReadError, Wishes, by, listed
 from bsslab.io.formats import envi_header, format_of, module_for, needing_extra
-from bsslab.io.values import LARGE, check_size, lazy
+from bsslab.io.values import check_size, lazy
+from bsslab.mapped import is_stored, release
 
 PathLike = str | os.PathLike[str]
 LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
@@ -72,7 +73,7 @@ def read(
         for name in keys:
             part = _read_one(path, replace(wishes, key=name))
             parts.append(_greyed(part) if grey else part)
-            if several and part.values.nbytes <= LARGE:
+            if several and not is_stored(part.values):
                 in_memory += part.values.size
                 check_size([in_memory], part.values.dtype.itemsize, wishes)
     labels = [
@@ -168,13 +169,9 @@ def _same_axis(one: Any, other: Any) -> bool:
 
 
 def _joined(arrays: list[Any]) -> Any:
-    if any(array.nbytes > LARGE and _on_disk(array) for array in arrays):
+    if any(map(is_stored, arrays)):
         return np.concatenate([lazy(array) for array in arrays])
     return (np.ma if any(map(np.ma.isMaskedArray, arrays)) else np).concatenate(arrays)
-
-
-def _on_disk(values: Any) -> bool:
-    return hasattr(values, "compute") or isinstance(np.ma.getdata(values), np.memmap)
 
 
 def _greyed(data: Data) -> Data:
@@ -204,7 +201,7 @@ def _indices(data: Data, wanted: Sequence[int | str]) -> list[int]:
 
 
 def _selected(data: Data, kept: list[int]) -> Data:
-    values = lazy(data.values) if _on_disk(data.values) else data.values
+    values = lazy(data.values) if is_stored(data.values) else data.values
     return replace(
         data,
         values=values[kept],
@@ -214,7 +211,7 @@ def _selected(data: Data, kept: list[int]) -> Data:
 
 
 def _mirrored(data: Data, flipped: list[int]) -> Data:
-    values = lazy(data.values) if _on_disk(data.values) else data.values
+    values = lazy(data.values) if is_stored(data.values) else data.values
     planes = [values[k : k + 1, ..., :: -1 if k in flipped else 1] for k in range(len(values))]
     return replace(data, values=_joined(planes))
 
@@ -223,7 +220,10 @@ def _mask_notes(data: Data) -> list[str]:
     if not np.ma.isMaskedArray(data.values):
         return []
     mask = np.ma.getmaskarray(data.values)
-    counts = mask.sum(axis=tuple(range(1, mask.ndim)))
+    counts = np.zeros(len(mask), int)
+    for index, plane in enumerate(mask):
+        counts[index] = np.count_nonzero(plane)
+        release(mask)
     whole = counts == mask[0].size
     names = [data.channel_names[index] for index in np.flatnonzero(whole)]
     notes = [f"Bad or empty channels, masked: {listed(names)}."] if names else []

@@ -4,6 +4,7 @@ import codecs
 import csv
 import re
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -154,12 +155,15 @@ def _sample_rate(axis: Array | None, name: str) -> float | None:
     if axis is None or len(axis) < 2:
         return None
     if axis.dtype.kind == "U":
-        with suppress(ValueError):
-            times = np.char.rstrip(axis, "Z").astype("datetime64[us]") if "+" not in axis[0] else []
-            return _sample_rate((times - np.min(times)) / np.timedelta64(1, "s"), "time (s)")
+        with suppress(ValueError, TypeError):
+            times = [datetime.fromisoformat(text) for text in axis.tolist()]
+            seconds = [(time - times[0]).total_seconds() for time in times]
+            return _sample_rate(np.array(seconds), "time (s)")
         return None
-    step = (axis[-1] - axis[0]) / (len(axis) - 1)
-    if not step > 0 or not (np.abs(np.diff(axis) - step) < 0.5 * step).all():
+    rows = np.flatnonzero(np.isfinite(axis))
+    axis = axis[rows]
+    step = (axis[-1] - axis[0]) / (rows[-1] - rows[0]) if len(rows) > 1 else 0
+    if not step > 0 or not (np.abs(np.diff(axis) / np.diff(rows) - step) < 0.5 * step).all():
         return None
     unit = re.findall(r"[^\W_]+", name.lower().replace("μ", "µ") or "axis")[-1:]
     timed = TIME.fullmatch(name) or re.fullmatch(rf"(t|ms){UNIT}", name)

@@ -63,13 +63,14 @@ def write(paths: list[Path], data: Data) -> None:
     """One band per source: as planes of one image if it has map coordinates, or else as pages."""
     mapped = bool(data.header.get("extratags")) and len(data.values) > 1
     axes = ("S" if mapped else "C") + "ZYX"[4 - data.values.ndim :]
-    planes = data.values.reshape(-1, *data.values.shape[-2:])
+    dtype = np.complex64 if data.values.dtype.kind == "c" else np.float32
+    pages = (page.astype(dtype) for page in data.values.reshape(-1, *data.values.shape[-2:]))
     tifffile.imwrite(
         paths[0],
-        data.values.astype(np.float32) if mapped else (plane.astype("f4") for plane in planes),
+        pages,
         shape=data.values.shape,
-        dtype=np.float32,
-        bigtiff=data.values.size > 10**9,
+        dtype=dtype,
+        bigtiff=data.values.size > 4 * 10**8,
         photometric="minisblack",
         planarconfig="separate" if mapped else None,
         metadata={"axes": axes},

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from bsslab.arrays import Array
+from bsslab.inputs import is_dask
 from bsslab.io.data import AmbiguousFile, ReadError, Wishes, by
+from bsslab.mapped import release
 
 LARGE = 2**27  # bytes; above this an array stays on disk if its format allows
 BLOCK = 2**22  # values that are scanned at once
@@ -46,7 +48,7 @@ def lazy(values: Any) -> Any:
     """A Dask array that reads blocks of a map or an HDF5 dataset as they are needed."""
     import dask.array
 
-    if hasattr(values, "compute"):
+    if is_dask(values):
         return values
     if np.ma.isMaskedArray(values):
         return dask.array.ma.masked_array(lazy(values.data), lazy(values.mask))
@@ -62,7 +64,9 @@ class _Window:
         self.shape, self.dtype, self.ndim = values.shape, values.dtype, values.ndim
 
     def __getitem__(self, index: Any) -> Array:
-        return np.array(self._values[index])
+        block = np.array(self._values[index])
+        release(self._values)
+        return block
 
 
 def channels_first(
@@ -122,7 +126,7 @@ def masked(
     if scaled and isinstance(values, np.memmap):
         values = lazy(values)
     may_hide = bool(flags) or values.dtype.kind in "fc"
-    if hasattr(values, "compute"):
+    if is_dask(values):
         import dask.array
 
         if may_hide or bad.any():
@@ -162,6 +166,8 @@ def _scan(values: Array, flags: Sequence[float], bad: Array) -> Array | None:
     for start in range(0, flat.size, BLOCK):
         if (missing := _missing(flat[start : start + BLOCK], flags)).any():
             flat_hidden[start : start + BLOCK], found = missing, True
+            release(hidden)
+        release(values)
     mask = hidden.transpose(np.argsort(order))
     if found:
         mask[bad.ravel()] = True
