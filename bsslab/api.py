@@ -109,11 +109,12 @@ def iterate(
             observations, n_sources, method, transform, examples, seed, max_iter, options
         )
 
-    if suits_blocks(data, method) if blockwise is None else blockwise:
+    cube = Cube(data, progress)
+    if suits_blocks(cube, method, n_sources) if blockwise is None else blockwise:
         # A slip in the settings should not wait for a pass over the data.
         signed = find_method("newton" if method == "auto" else method)
         options_for(NONNEGATIVE if nonnegative else signed, options)
-        return drive_blocks(Cube(data, progress), request_on, n_sources, nonnegative, seed)
+        return drive_blocks(cube, request_on, n_sources, nonnegative, seed)
     return drive_request(request_on(observe(data)), nonnegative)
 
 

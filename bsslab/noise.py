@@ -4,6 +4,8 @@ Two clues remain. No source can be quieter than its noise, which bounds the leve
 unmixing correlates the noise of the sources, which shows wherever two of them are quiet together.
 """
 
+from functools import partial
+
 import numpy as np
 
 from bsslab.arrays import TINY, Array, gram
@@ -23,18 +25,13 @@ def channel_noise(problem: Problem, unmixing: Array, energy: Energy | None = Non
     quietest = np.argmin(quiet / (gains**2).sum(axis=1))
     ceiling = quiet[quietest] / (gains[quietest] ** 2).sum()
 
-    # Price's theorem: E[f(y_i)·f(y_j)] = noise covariance · E[f′(y_i)·f′(y_j)]. With the linear
-    # part of f taken out, a small error in the unmixing does not pass for noise.
-    score, slope = energy.attenuated(2 * quiet[:, None])
-    linear = (np.vecdot(score, energy.values) / np.vecdot(energy.values, energy.values))[:, None]
-    size = quiet[:, None].astype(score.dtype)
-    score = (score - linear * energy.values) * np.sqrt(size)
-    slope = (slope - linear) * size * problem.used
+    sums = partial(_price_sums, unmixing, quiet)
+    scores, slopes, variances = problem.pooled(sums) if problem.pooled else sums(problem, energy)
     gains = gains * np.sqrt(ceiling / quiet[:, None])
     i, j = np.triu_indices(len(gains), 1)
-    error = np.sqrt(gram(score**2, score**2)[i, j]) + TINY
-    design = gains[i] * gains[j] * (gram(slope, slope)[i, j] / error)[:, None]
-    observed = gram(score, score)[i, j] / error
+    error = np.sqrt(variances[i, j]) + TINY
+    design = gains[i] * gains[j] * (slopes[i, j] / error)[:, None]
+    observed = scores[i, j] / error
 
     # Levels are in units of the ceiling: a common one first, then each channel's departure.
     together = design.sum(axis=1)
@@ -50,6 +47,26 @@ def channel_noise(problem: Problem, unmixing: Array, energy: Energy | None = Non
     )
     levels = np.maximum(common + departure, common / 10)
     return ceiling * levels / max(1, (gains**2 @ levels).max())
+
+
+def _price_sums(
+    unmixing: Array, quiet: Array, problem: Problem, energy: Energy | None = None
+) -> Array:
+    """The two sides of Price's theorem, and the variance of the first:
+
+    E[f(y_i)·f(y_j)] = noise covariance · E[f′(y_i)·f′(y_j)].
+    """
+    energy = energy or local_energy(problem, unmixing)
+    score, slope = energy.attenuated(2 * quiet[:, None])
+    # With the linear part of f taken out, a small error in the unmixing does not pass for noise.
+    power = np.vecdot(energy.values, energy.values) + TINY
+    linear = (np.vecdot(score, energy.values) / power)[:, None]
+    size = quiet[:, None].astype(score.dtype)
+    score = (score - linear * energy.values) * np.sqrt(size)
+    slope = (slope - linear) * size * problem.used
+    if not problem.used.all():
+        score *= problem.used
+    return np.stack([gram(score, score), gram(slope, slope), gram(score**2, score**2)])
 
 
 def _least_share(problem: Problem, energy: Energy, quiet: Array, has_rests: Array) -> Array:

@@ -1,5 +1,6 @@
 """Validate the user's array once, and put it in the form that the rest of the kit assumes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,8 @@ from bsslab.inputs import Channels, Input, Mask, unpack
 
 FEWEST_SAMPLES = 16
 SHORTEST_PADDING = 16
-MOST_AT_ONCE = 2**32  # values: 32 GiB for each copy in float64
+LARGE = 8e6  # bytes: on less data, saving memory is not worth the extra passes
+MOST_AT_ONCE = 2**32  # values
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Observations:
     names: list[str] | None = None
     # If these are a sample of more data: the covariance of all of it, and its number of samples.
     population: tuple[Array, int] | None = None
+    lean: bool = True  # `original` has the data's own type, and `centred` is best left unmade
 
     @cached_property
     def centred(self) -> Array:
@@ -32,20 +35,45 @@ class Observations:
         return self.centre(slice(None))
 
     def centre(self, columns: slice) -> Array:
-        kept = slice(None) if len(self.channels) == len(self.original) else self.channels
-        centred = self.original[kept, columns].astype(np.float64)
-        centred -= self.mean[kept, None]
+        """These columns of `centred`."""
+        centred = np.subtract(self._kept(columns), self.mean[self.channels, None], dtype=np.float64)
         if not (valid := self.valid[columns]).all():
             np.copyto(centred, 0, where=~valid)
         centred *= 1 / self.scale
         return centred
 
+    def parts(self, selected: Array) -> Iterator[Array]:
+        """The selected columns of `centred`, a strip at a time. They must not be changed."""
+        for columns in strips(*self.original.shape) if self.lean else [slice(None)]:
+            part = self.centre(columns) if self.lean else self.centred
+            yield part if selected[columns].all() else part.compress(selected[columns], axis=1)
+
+    def moments(self, selected: Array) -> tuple[Array, Array]:
+        """The mean and the covariance of the selected columns of `centred`."""
+        size, count = len(self.channels), selected.sum()
+        total, products = np.zeros(size), np.zeros((size, size))
+        for part in self.parts(selected):
+            total += part @ np.ones(part.shape[1])
+            products += part @ part.T
+        mean = total / count
+        return mean, products / count - np.outer(mean, mean)
+
     def project(self, matrix: Array) -> Array:
-        """matrix·centred, without holding `centred`."""
-        product = np.empty((len(matrix), len(self.valid)))
-        for columns in strips(*self.original.shape):
-            product[:, columns] = matrix @ self.centre(columns)
+        """matrix·centred."""
+        if not self.lean:
+            return matrix @ self.centred
+        product, matrix = np.empty((len(matrix), len(self.valid))), matrix / self.scale
+        origin = matrix @ self.mean[self.channels, None]
+        with np.errstate(invalid="ignore", over="ignore"):  # from what lies under the mask
+            for columns in strips(*self.original.shape):
+                part = self._kept(columns).astype(np.float64, copy=False)
+                np.subtract(matrix @ part, origin, out=product[:, columns])
+        product[:, ~self.valid] = 0
         return product
+
+    def _kept(self, columns: slice) -> Array:
+        everything = len(self.channels) == len(self.original)
+        return self.original[slice(None) if everything else self.channels, columns]
 
     @cached_property
     def unpadded(self) -> Array:
@@ -92,7 +120,9 @@ def observe(X: Input | Channels, channel_axis: int = 0, mask: Mask = None) -> Ob
         )
     data = data.computed()
     hidden = data.hidden()
-    rows = np.array(data.values, dtype=np.float64, order="C").reshape(len(data.values), -1)
+    lean = data.values.nbytes >= LARGE
+    dtype = data.values.dtype.newbyteorder("=") if lean else np.float64
+    rows = np.array(data.values, dtype, order="C").reshape(len(data.values), -1)
 
     visible: Array = np.ones(len(rows), bool)
     valid: Array = np.ones(rows.shape[1], bool)
@@ -103,13 +133,13 @@ def observe(X: Input | Channels, channel_axis: int = 0, mask: Mask = None) -> Ob
         seen = rows.compress(valid, axis=1)
         seen[~visible] = 0
     check_enough(int(valid.sum()))
-    low, high = seen.min(axis=1), seen.max(axis=1)
+    low, high = seen.min(axis=1).astype(float), seen.max(axis=1).astype(float)
     if not np.isfinite([low, high]).all():
         raise not_finite(np.isnan(seen).sum(), np.isinf(seen).sum())
     channels, notes = varying_channels(data, low, high, visible)
-    mean, scale = seen.mean(axis=1), float((high - low).max())
+    mean, scale = seen.mean(axis=1, dtype=float), float((high - low).max())
     return Observations(
-        rows, data.values.shape[1:], valid, channels, mean, scale, notes, data.names
+        rows, data.values.shape[1:], valid, channels, mean, scale, notes, data.names, lean=lean
     )
 
 

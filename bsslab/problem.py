@@ -101,7 +101,7 @@ def build_problem(
     options: Options,
     dtype: type = np.float64,
 ) -> Problem:
-    samples = subspace.projector @ observations.centred
+    samples = observations.project(subspace.projector)
     domain = choose_domain(samples.astype(dtype, copy=False), observations.shape, transform)
     centre, valid = None, observations.valid
     if isinstance(domain.transform, Identity):

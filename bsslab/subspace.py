@@ -4,6 +4,7 @@ The model is factor analysis, C = L·Lᵀ + diag(noise). Directions outside the 
 alone, so their variances measure it.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ RANK_TOLERANCE = 1e-12  # on eigenvalues of the correlation matrix
 MANY_SOURCES = 12
 MOST_SOURCES = 512  # every pair of sources is solved for and tested
 WHITE_ENOUGH = 0.15  # correlation between neighbouring samples
+
+Along = Callable[[Array], Array]  # the centred live samples along each of some directions
 
 
 class RankError(ValueError):
@@ -30,23 +33,23 @@ class Subspace(NamedTuple):
 
 
 def find_subspace(observations: Observations, n_sources: int | None) -> Subspace:
-    centred, live = observations.centred, observations.live
-    if not live.all():
-        centred = centred.compress(live, axis=1)
-        centred -= centred.mean(axis=1, keepdims=True)
-    channels, count = centred.shape
-    covariance, count = observations.population or (centred @ centred.T / count, count)
+    live, channels = observations.live, len(observations.channels)
+    covariance, count = observations.population or (observations.moments(live)[1], int(live.sum()))
+
+    def along(directions: Array) -> Array:
+        rows = observations.project(directions)
+        if not live.all():
+            rows = rows.compress(live, axis=1)
+            rows -= rows.mean(axis=1, keepdims=True)
+        return rows
+
     rank, reason = check_rank(covariance, n_sources or 0), "as asked"
     if n_sources is None:
-        n_sources, reason = _count_sources(covariance, centred, rank, count)
+        n_sources, reason = _count_sources(covariance, along, rank, count)
         check_sources(n_sources)
 
     noise = None if n_sources == channels else fit_noise(covariance, n_sources, count, rank)
-    if (
-        noise is not None
-        and noise.all()
-        and not _leaves_white(covariance, centred, noise, n_sources)
-    ):
+    if noise is not None and noise.all() and not _leaves_white(covariance, along, noise, n_sources):
         noise = None
     weights = noise**-0.5 if noise is not None and noise.all() else np.ones(channels)
     vectors = _spectrum(covariance, weights)[1][:, :n_sources]
@@ -103,14 +106,12 @@ def fit_noise(covariance: Array, n_sources: int, count: int, rank: int) -> Array
     return np.exp(log_noise)
 
 
-def _leaves_white(covariance: Array, centred: Array, noise: Array, n_sources: int) -> bool:
+def _leaves_white(covariance: Array, along: Along, noise: Array, n_sources: int) -> bool:
     """Whether what lies outside the subspace is white. Measured data often leaves signal there."""
     weights = noise**-0.5
     strongest = _spectrum(covariance, weights)[1][:, n_sources]
-    return (
-        abs(neighbour_correlation((strongest * weights) @ centred))
-        < WHITE_ENOUGH + SIGNIFICANT / centred.shape[1] ** 0.5
-    )
+    (row,) = along((strongest * weights)[None])
+    return abs(neighbour_correlation(row)) < WHITE_ENOUGH + SIGNIFICANT / len(row) ** 0.5
 
 
 def neighbour_correlation(row: Array) -> float:
@@ -130,22 +131,22 @@ def _noise_score(values: Array, vectors: Array, n_sources: int, count: int) -> t
     return count / 2 * score, count / 2 * (outside @ outside.T) ** 2
 
 
-def _count_sources(covariance: Array, centred: Array, rank: int, total: int) -> tuple[int, str]:
-    channels = len(centred)
+def _count_sources(covariance: Array, along: Along, rank: int, total: int) -> tuple[int, str]:
+    channels = len(covariance)
     values, vectors = _spectrum(covariance, np.ones(channels))
     # Noise that is smooth, or strong in only a few places, has in effect fewer samples.
-    weakest = vectors[:, rank - 1] @ centred
+    (weakest,) = along(vectors.T[rank - 1 : rank])
     memory, unevenness = neighbour_correlation(weakest), max(1, kurtosis(weakest) / 3)
     count = max(int(total * ((1 - memory**2) / (1 + memory**2)) ** 2 / unevenness), channels + 1)
     found = above_noise(values[:rank], count)
     if rank == channels:
-        found = _fewer_with_unequal_noise(covariance, centred, found, count, total)
+        found = _fewer_with_unequal_noise(covariance, along, found, count, total)
     # The weakest few sources may have like powers by chance, so odd noise must fill more room.
     spare = max(4, rank // 2) if _is_structured(weakest) and rank <= 4 * MANY_SOURCES else 2
     if rank < min(channels, total) - 1 and found > rank - max(4, rank // 2):
         found = rank  # noise would have filled the directions that are empty
     elif not 0 < found <= rank - spare:
-        found = _count_structured(vectors[:, :rank].T @ centred)
+        found = _count_structured(vectors.T[:rank], along)
     reason = (
         "the other directions hold only noise" if found < rank else "no direction is mere noise"
     )
@@ -157,10 +158,10 @@ def _count_sources(covariance: Array, centred: Array, rank: int, total: int) -> 
 
 
 def _fewer_with_unequal_noise(
-    covariance: Array, centred: Array, found: int, count: int, total: int
+    covariance: Array, along: Along, found: int, count: int, total: int
 ) -> int:
     """Unequal noise mimics sources: find the fewest that fit when each channel has its own."""
-    channels = len(centred)
+    channels = len(covariance)
     values = _spectrum(covariance, _unexplained_variance(covariance) ** -0.5)[0]
     fewest = max(
         1,
@@ -173,7 +174,7 @@ def _fewer_with_unequal_noise(
             break  # so free a model would fit any covariance
         noise = fit_noise(covariance, candidate, count, channels)
         fits = _spectrum(covariance, noise**-0.5)[0][candidate] < noise_edge(channels, count)
-        if fits and _leaves_white(covariance, centred, noise, candidate):
+        if fits and _leaves_white(covariance, along, noise, candidate):
             return candidate
     return found
 
@@ -190,10 +191,13 @@ def noise_edge(dimensions: Array | int, count: int) -> Array:
     return (1 + (np.sqrt(dimensions) + 2.5) / np.sqrt(count)) ** 2
 
 
-def _count_structured(components: Array) -> int:
+def _count_structured(axes: Array, along: Along) -> int:
     """Principal components up to the last that is not white and Gaussian; all, if none is."""
-    structured = (k + 1 for k in reversed(range(len(components))) if _is_structured(components[k]))
-    return next(structured, len(components))
+    for end in range(len(axes), 0, -8):  # a few at a time, as all would be a copy of the data
+        for weaker, component in enumerate(along(axes[max(end - 8, 0) : end])[::-1]):
+            if _is_structured(component):
+                return end - weaker
+    return len(axes)
 
 
 def _is_structured(row: Array) -> bool:

@@ -18,7 +18,6 @@ from bsslab.mapped import is_stored, release
 LARGEST_BLOCK = 2**17  # samples: more only overflows the processor's cache
 BLOCK_MEMORY = 2**27  # bytes
 REGION_MEMORY = 2**27  # bytes of a Dask array that are computed at once
-BYTES_PER_SOURCE = 110  # of working memory, for each sample
 LONGEST_FRAME = 2048
 SHORTEST_CUT = 32  # an axis is cut no shorter than half of this while another can be cut
 
@@ -29,6 +28,7 @@ class Block(NamedTuple):
     rows: Array  # channels × samples, in the data's own type
     shape: tuple[int, ...]
     hidden: Array | None
+    inner: Window = ()  # the block without its margin
 
     def valid(self, visible: Array) -> Array:
         """The samples that none of these channels hides."""
@@ -43,6 +43,7 @@ class Cube:
     def __init__(self, data: Channels, progress: bool = False) -> None:
         self.data, self.progress = data, progress
         self.n_channels, self.shape = len(data.values), tuple(data.values.shape[1:])
+        self.sample_bytes = self.n_channels * data.values.dtype.itemsize
         self.float_type = np.result_type(data.values.dtype.newbyteorder("="), np.float32)
 
     def memory(self, share: float, most: int) -> int:
@@ -52,19 +53,21 @@ class Cube:
 
     def blocks(self, n_sources: int) -> list[Window]:
         """Windows that cover the data, each small enough for work on this many sources."""
-        copies = 2 * self.data.values.dtype.itemsize + 2
-        per_sample = copies * self.n_channels + BYTES_PER_SOURCE * max(n_sources, 1)
+        per_sample = 2 * (self.sample_bytes + self.n_channels) + working_bytes(n_sources)
         size = int(np.clip(self.memory(0.7, BLOCK_MEMORY) // per_sample, 2048, LARGEST_BLOCK))
         return [window for region in _windows(self._edges) for window in _cut(region, size)]
 
     def map(
-        self, work: Callable[[Block], Any], windows: Sequence[Window], task: str
+        self, work: Callable[[Block], Any], windows: Sequence[Window], task: str, margin: int = 0
     ) -> Iterator[tuple[Window, Any]]:
-        """Each window with the result of `work` on it, in an order that is always the same."""
+        """Each window with the result of `work` on it, in an order that is always the same.
+
+        A `margin` of neighbouring samples is read too, where that computes no further chunks.
+        """
         if is_dask(self.data.values):
-            results = self._map_regions(work, windows)
+            results = self._map_regions(work, windows, margin)
         else:
-            results = ((window, work(_read(self.data.window(*window)))) for window in windows)
+            results = ((window, work(_read(self.data, window, margin))) for window in windows)
         if not self.progress:
             return results
         from tqdm.auto import tqdm
@@ -77,8 +80,8 @@ class Cube:
         values = self.data.values
         if not is_dask(values):
             return [[0, size] for size in self.shape]
-        most = REGION_MEMORY // (self.n_channels * values.dtype.itemsize)
-        sides = _sides(self.shape, min(most, LARGEST_BLOCK))
+        most = REGION_MEMORY // self.sample_bytes
+        sides = _sides(self.shape, most)
         grid = [_merged(*axis) for axis in zip(values.chunks[1:], sides, strict=True)]
         widest = tuple(int(np.diff(edges).max()) for edges in grid)
         return [
@@ -87,7 +90,7 @@ class Cube:
         ]
 
     def _map_regions(
-        self, work: Callable[[Block], Any], windows: Sequence[Window]
+        self, work: Callable[[Block], Any], windows: Sequence[Window], margin: int
     ) -> Iterator[tuple[Window, Any]]:
         import dask
 
@@ -104,7 +107,7 @@ class Cube:
                     for axis in zip(*group, strict=True)
                 ]
                 region = self.data.window(*box)
-                job = _RegionJob(work, [part.start for part in box], group)
+                job = _RegionJob(work, [part.start for part in box], group, margin)
                 tasks.append(dask.delayed(job, name="bsslab")(region.values, region.mask))
             for results in dask.compute(*tasks):
                 yield from results
@@ -113,16 +116,23 @@ class Cube:
 class _RegionJob:
     """Opaque to Dask, which would search plain arguments for tasks."""
 
-    def __init__(self, work: Callable[[Block], Any], corner: list[int], windows: list[Window]):
-        self.work, self.corner, self.windows = work, corner, windows
+    def __init__(
+        self, work: Callable[[Block], Any], corner: list[int], windows: list[Window], margin: int
+    ) -> None:
+        self.work, self.corner, self.windows, self.margin = work, corner, windows, margin
 
     def __call__(self, values: Array, mask: Any) -> list[tuple[Window, Any]]:
         region, results = Channels(values, mask), []
         for window in self.windows:
             axes = zip(window, self.corner, strict=True)
             inside = [slice(part.start - start, part.stop - start) for part, start in axes]
-            results.append((window, self.work(_read(region.window(*inside)))))
+            results.append((window, self.work(_read(region, tuple(inside), self.margin))))
         return results
+
+
+def working_bytes(n_sources: int) -> int:
+    """What a fit takes for each sample, besides the sample itself."""
+    return 100 + 125 * n_sources
 
 
 def extent(window: Window) -> tuple[int, ...]:
@@ -138,20 +148,26 @@ def tile_shape(shape: tuple[int, ...], size: int) -> tuple[int, ...]:
     return tuple(sides)
 
 
-def _read(data: Channels) -> Block:
-    data = data.computed()
+def _read(data: Channels, window: Window, margin: int) -> Block:
+    wider, inner = [], []
+    for part, size in zip(window, data.values.shape[1:], strict=True):
+        reach = margin if part.stop - part.start >= 3 * margin else 0
+        start = max(part.start - reach, 0)
+        wider.append(slice(start, min(part.stop + reach, size)))
+        inner.append(slice(part.start - start, part.stop - start))
+    data = data.window(*wider).computed()
     values = data.values
     copy = np.empty_like(values, values.dtype.newbyteorder("="), subok=False)
     # A touch can map megabytes around it, so a map is read a few rows of its file at a time.
     outer = int(np.argmax(np.abs(values.strides)))
     step = 16 if outer == 0 and is_stored(values) else values.shape[outer]
     for start in range(0, values.shape[outer], step):
-        part = (*[slice(None)] * outer, slice(start, start + step))
-        copy[part] = np.ma.getdata(values)[part]
+        key = (*[slice(None)] * outer, slice(start, start + step))
+        copy[key] = np.ma.getdata(values)[key]
         release(values)
     hidden = data._replace(values=np.ma.masked_array(copy, np.ma.getmask(values))).hidden()
     release(data.mask)
-    return Block(copy.reshape(len(copy), -1), copy.shape[1:], hidden)
+    return Block(copy.reshape(len(copy), -1), copy.shape[1:], hidden, tuple(inner))
 
 
 def _tasks_at_once() -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from bsslab.arrays import Array, unit_columns
 from bsslab.denoise import predict_noise
 from bsslab.large.blocks import Block
-from bsslab.nonnegative.cone import Cone, local_mean, sample_levels
+from bsslab.nonnegative.cone import Cone, local_mean, project_uncentred, sample_levels
 from bsslab.nonnegative.palm import reweighted
 from bsslab.nonnegative.solve import solve_nonnegative
 from bsslab.observations import FEWEST_SAMPLES, Observations
@@ -51,7 +51,14 @@ class SignedFit:
 
     def measure(self, statistic: Callable[[Problem], Any], block: Block) -> Any:
         problem = self.problem(self.frame.observe(block))
-        return None if problem is None else statistic(problem)
+        if problem is None:
+            return None
+        inner = np.zeros(block.shape)
+        inner[block.inner] = 1
+        if not inner.all():
+            share = problem.transform.spread(inner.ravel())
+            problem = replace(problem, used=problem.used & (share > 0.5))
+        return statistic(problem) if problem.used.sum() > FEWEST_SAMPLES else None
 
     def sources(self, mixing: Array, noise: Array | None, dtype: np.dtype, block: Block) -> Array:
         """Denoised if `noise`, the variance per kept channel in the frame's units, is given."""
@@ -89,8 +96,7 @@ class ConeFit:
             np.vstack([seen_as.T, np.linalg.pinv(seen_as)]) @ self.basis.T / self.channel_noise
         )
         matrix = np.vstack([np.full(len(mixing), 1 / len(mixing)), towards])
-        rows = here.project(matrix)[:, here.valid]
-        rows += matrix @ here.mean[here.channels, None] / here.scale
+        rows = project_uncentred(here, matrix)
         levels = sample_levels(self.noise_law, rows[0])
         pull, seen = np.split(rows[1:] / levels, 2)
         penalty = self.thresholds

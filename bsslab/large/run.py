@@ -1,5 +1,6 @@
 """The blockwise run: survey the data, fit a sample, refine on the rest, and unmix each block."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,35 +11,38 @@ import numpy as np
 from bsslab.arrays import Array, strips, unit_columns
 from bsslab.assemble import assemble
 from bsslab.auto import drive_request
-from bsslab.inputs import Channels
-from bsslab.large.blocks import Block, Cube, extent
+from bsslab.large.blocks import Block, Cube, extent, working_bytes
 from bsslab.large.fitted import ConeFit, Frame, SignedFit
-from bsslab.large.sampling import BYTES_PER_CHANNEL, SAMPLE_MEMORY, Sampler
+from bsslab.large.sampling import SAMPLE_MEMORY, Sampler
 from bsslab.large.survey import Survey, survey
 from bsslab.mapped import allocate, check_room, is_stored, release
 from bsslab.methods import Method
 from bsslab.metrics import align
 from bsslab.nonnegative.cone import Cone
-from bsslab.observations import MOST_AT_ONCE, Observations
+from bsslab.observations import LARGE, MOST_AT_ONCE, Observations
 from bsslab.planning import Request
 from bsslab.problem import Problem
 from bsslab.result import Separation
 from bsslab.solver import Iterate, Run, drive, finish
 from bsslab.sparse import newton, semi_blind
 
-SMALLEST = 8e6  # bytes: on less data, the memory saved is not worth the extra passes
 MOST_DRAWS = 16
 MOST_PASSES = 30
+MARGIN = 32  # wavelets join the opposite edges of a block, and that false edge costs 1 dB
 
 
-def suits_blocks(data: Channels, method: str) -> bool:
-    """Other methods define their sources by a fit to all samples, so they keep that if they can."""
-    values = data.values
-    if method in ("auto", "newton"):
-        return bool(values.nbytes >= SMALLEST)
+def suits_blocks(cube: Cube, method: str, n_sources: int | None) -> bool:
+    """Whether work on all the data at once would take too much memory."""
+    values, count = cube.data.values, math.prod(cube.shape)
+    if values.size > MOST_AT_ONCE:
+        return True
     if is_stored(values):
-        return bool(values.size * BYTES_PER_CHANNEL > SAMPLE_MEMORY)
-    return bool(values.size > MOST_AT_ONCE)
+        worst = working_bytes(n_sources or min(cube.n_channels, 12))
+        return count * (worst + 2 * cube.sample_bytes) > SAMPLE_MEMORY
+    # Other methods define their sources by a fit to all samples, so they keep that if they can.
+    if method not in ("auto", "newton") or values.nbytes < LARGE:
+        return False
+    return working_bytes(n_sources or 5) > 2.5 * cube.sample_bytes
 
 
 def drive_blocks(
@@ -129,7 +133,8 @@ def _averaged(first: Iterate, request: Request, mosaics: Iterator[Observations])
 
 def _pooled(cube: Cube, fit: SignedFit, statistic: Callable[[Problem], Array]) -> Array:
     windows = cube.blocks(fit.subspace.basis.shape[1])
-    parts = cube.map(partial(fit.measure, statistic), windows, "Refining")
+    margin = MARGIN if len(fit.transform.bands) > 1 and len(cube.shape) > 1 else 0
+    parts = cube.map(partial(fit.measure, statistic), windows, "Refining", margin)
     return np.asarray(sum(part for _, part in parts if part is not None))
 
 

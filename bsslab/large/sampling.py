@@ -9,14 +9,13 @@ from functools import partial
 import numpy as np
 
 from bsslab.arrays import Array
-from bsslab.large.blocks import BYTES_PER_SOURCE, Block, Cube
+from bsslab.large.blocks import Block, Cube, working_bytes
 from bsslab.large.survey import Survey, tile_at, tile_sums
 from bsslab.observations import Observations
 from bsslab.subspace import RANK_TOLERANCE, above_noise
 
 LARGEST_SAMPLE = 2**18
 SAMPLE_MEMORY = 2**28  # bytes
-BYTES_PER_CHANNEL = 32  # of working memory, for each sample
 GOLDEN = (5**0.5 - 1) / 2
 MISSED = 0.25  # of a direction's variance, in the sample against in all the data
 SEARCHES = 3
@@ -34,7 +33,7 @@ class Sampler:
         likely = n_sources or (likely if 0 < likely <= rank - 2 else rank)
         self._whiten = (vectors[:, :rank] / np.sqrt(values[:rank])).T[:likely]
 
-        per_sample = BYTES_PER_CHANNEL * cube.n_channels + BYTES_PER_SOURCE * min(likely, 32)
+        per_sample = working_bytes(min(likely, 32)) + 3 * cube.sample_bytes
         size = min(cube.memory(2.2, SAMPLE_MEMORY) // per_sample, LARGEST_SAMPLE)
         # Steps of the golden ratio spread any run of tiles evenly. Fuller tiles come first.
         place = (np.arange(len(survey.filled)) * GOLDEN + np.random.default_rng(seed).random()) % 1
@@ -69,11 +68,11 @@ class Sampler:
         blocks = [block for _, block in self.cube.map(_as_read, windows, "Sampling")]
         axis = int(np.argmax(shape))
         grids = [block.rows.reshape(-1, *shape) for block in blocks]
-        values = np.concatenate(grids, axis=axis + 1, dtype=np.float64)
+        values = np.concatenate(grids, axis=axis + 1)
         valid = np.concatenate([b.valid(survey.visible).reshape(shape) for b in blocks], axis=axis)
         rows, mean = values.reshape(len(values), -1), survey.mean.copy()
         rows[~survey.visible] = 0
-        mean[survey.channels] = rows.mean(axis=1, where=valid.ravel())[survey.channels]
+        mean[survey.channels] = rows.mean(axis=1, dtype=float, where=valid.ravel())[survey.channels]
         return Observations(
             rows, valid.shape, valid.ravel(), survey.channels, mean, survey.scale, survey.notes,
             self.cube.data.names, (survey.covariance, survey.n_live),

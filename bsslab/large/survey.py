@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsslab.arrays import Array, strips
+from bsslab.arrays import Array
 from bsslab.large.blocks import Block, Cube, extent, tile_shape
 from bsslab.observations import Observations, check_enough, not_finite, varying_channels
 
@@ -133,14 +133,6 @@ def _report(visible: Array, channels: Array, tile: tuple[int, ...], block: Block
 
 
 def _moments(block: Observations) -> Moments:
-    size, live = len(block.channels), block.unpadded
-    scatter, total, count = np.zeros((size, size)), np.zeros(size), int(live.sum())
-    for columns in strips(*block.original.shape):
-        part = block.centre(columns)
-        if not live[columns].all():
-            part *= live[columns]
-        scatter += part @ part.T
-        total += part @ np.ones(part.shape[1])
-    scatter -= np.outer(total, total / count)
-    mean = block.mean[block.channels] + total / count * block.scale
-    return Moments(count, mean, scatter, block.scale)
+    shift, covariance = block.moments(block.unpadded)
+    count, mean = int(block.unpadded.sum()), block.mean[block.channels] + shift * block.scale
+    return Moments(count, mean, covariance * count, block.scale)

@@ -4,6 +4,7 @@ Photon noise grows with the signal. Dividing channels and samples by their noise
 out, and leaves a non-negative factorisation of the same form (Keenan and Kotula, 2004).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -50,8 +51,7 @@ class Cone:
 def count_materials(observations: Observations, n_sources: int | None) -> tuple[int, str]:
     """Abundances that sum to one vary in one direction fewer than there are materials."""
     mean = observations.mean[observations.channels] / observations.scale
-    centred = observations.centred[:, observations.valid]
-    covariance = centred @ centred.T / centred.shape[1]
+    covariance = observations.moments(observations.valid)[1]
     moments = covariance + np.outer(mean, mean)
     if n_sources is not None:
         check_rank(moments, n_sources)
@@ -65,18 +65,40 @@ def count_materials(observations: Observations, n_sources: int | None) -> tuple[
 
 
 def build_cone(observations: Observations, n_sources: int, options: Options) -> Cone:
-    data = observations.centred[:, observations.valid]
-    data += observations.mean[observations.channels, None] / observations.scale
-    _check_sign(data)
-    channel_noise, law = _noise_levels(data, n_sources)
-    sample_noise = sample_levels(law, data.mean(axis=0))
-    data /= channel_noise[:, None]
-    data /= sample_noise
-    basis = np.linalg.eigh(data @ data.T)[1][:, ::-1][:, : n_sources + SPARE_DIRECTIONS]
+    channels, sums = len(observations.channels), []
+    moments = np.zeros((channels, channels))
+    for part in _uncentred(observations):
+        below = np.minimum(part, 0)
+        moments += part @ part.T
+        sums.append([part.mean(axis=0), *(np.einsum("ij,ij->j", v, v) for v in (part, below))])
+    brightness, energy, negative = np.concatenate(sums, axis=1)
+    _check_sign(negative.sum() / (energy.sum() + TINY))
+    channel_noise, law = np.ones(channels), EVEN
+    if channels > n_sources:
+        signal = np.linalg.eigh(moments)[1][:, -n_sources:]
+        left = energy - (project_uncentred(observations, signal.T) ** 2).sum(axis=0)
+        channel_noise, law = _noise_levels(observations, left.clip(0), brightness.clip(0))
+    sample_noise = sample_levels(law, brightness)
+
+    evened = (part / sample_levels(law, part.mean(axis=0)) for part in _uncentred(observations))
+    moments = sum(part @ part.T for part in evened) / np.outer(channel_noise, channel_noise)
+    basis = np.linalg.eigh(moments)[1][:, ::-1][:, : n_sources + SPARE_DIRECTIONS]
     basis = basis * np.where(basis.sum(axis=0) < 0, -1, 1)
-    return Cone(
-        observations, n_sources, basis, basis.T @ data, channel_noise, sample_noise, options, law
-    )
+    samples = project_uncentred(observations, basis.T / channel_noise)
+    samples /= sample_noise
+    return Cone(observations, n_sources, basis, samples, channel_noise, sample_noise, options, law)
+
+
+def project_uncentred(observations: Observations, matrix: Array) -> Array:
+    """matrix·(the valid samples, over scale)."""
+    rows = observations.project(matrix)
+    rows += matrix @ observations.mean[observations.channels, None] / observations.scale
+    return rows if observations.valid.all() else rows.compress(observations.valid, axis=1)
+
+
+def _uncentred(observations: Observations) -> Iterator[Array]:
+    mean = observations.mean[observations.channels, None] / observations.scale
+    return (part + mean for part in observations.parts(observations.valid))
 
 
 def sample_levels(law: tuple[float, float], brightness: Array) -> Array:
@@ -90,27 +112,23 @@ def negative_share(values: Array) -> float:
     return float(np.vdot(below, below) / (np.vdot(values, values) + TINY))
 
 
-def _noise_levels(data: Array, n_sources: int) -> tuple[Array, tuple[float, float]]:
-    """Fit variance = floor + gain·signal to what the sources leave unexplained."""
-    if len(data) <= n_sources:
-        return np.ones(len(data)), EVEN
-    signal = np.linalg.eigh(data @ data.T)[1][:, -n_sources:]
-    left = (np.einsum("ij,ij->j", data, data) - ((signal.T @ data) ** 2).sum(axis=0)).clip(0)
-    brightness = data.mean(axis=0).clip(0)
+def _noise_levels(
+    observations: Observations, left: Array, brightness: Array
+) -> tuple[Array, tuple[float, float]]:
+    """Fit variance = floor + gain·signal to the energy that the sources leave unexplained."""
+    means = (observations.mean[observations.channels] / observations.scale).clip(0)
     bright = brightness > brightness.mean()
     if bright.all() or not bright.any() or left.mean() < 1e-12 * np.mean(brightness**2):
-        return np.ones(len(data)), EVEN
+        return np.ones(len(means)), EVEN
     gain = (left[bright].mean() - left[~bright].mean()) / (
         brightness[bright].mean() - brightness[~bright].mean()
     )
     share = float(np.clip(gain * brightness.mean() / left.mean(), 0, 0.97))
-    means = data.mean(axis=1).clip(0)
     channels = np.sqrt(1 - share + share * means / (means.mean() + TINY))
     return channels, (1 - share, share / (brightness.mean() + TINY))
 
 
-def _check_sign(data: Array) -> None:
-    negative = negative_share(data)
+def _check_sign(negative: float) -> None:
     if negative > 0.3:
         raise ValueError(
             f"{negative:.0%} of the data's energy is negative, more than noise explains. "

@@ -16,7 +16,7 @@ def is_nonnegative(observations: Observations) -> bool:
     """Up to noise: next to none of the energy is below zero."""
     step = len(observations.valid) // GLANCE | 1
     mean = observations.mean[observations.channels, None] / observations.scale
-    return negative_share(observations.centred[:, ::step] + mean) < 0.02
+    return negative_share(observations.centre(slice(None, None, step)) + mean) < 0.02
 
 
 def is_physical(signed: Separation, observations: Observations) -> bool:

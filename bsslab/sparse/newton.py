@@ -103,8 +103,8 @@ def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
 
 
 def resumed(state: State) -> State:
-    """A settled state, ready for steps on more data."""
-    return state._replace(last_step=np.zeros_like(state.last_step), damping=1.0)
+    """A settled state, ready for steps on more data, which may tell the noise better."""
+    return state._replace(last_step=np.zeros_like(state.last_step), damping=1.0, tunings_left=1)
 
 
 def removed(problem: Problem, state: State) -> Array:
