@@ -13,7 +13,6 @@ import numpy as np
 
 from bsslab import io
 from bsslab.api import iterate
-from bsslab.arrays import Array
 from bsslab.io.data import listed
 from bsslab.io.options import READ_OPTIONS
 from bsslab.methods import METHODS, NONNEGATIVE
@@ -161,7 +160,7 @@ def _targets(options: argparse.Namespace) -> int:
     _check_outputs(options, data, 2, (*RESULTS, ".csv"))
     settings = _given(options, "method", "false_alarms")
     found = extract_targets(
-        data, **settings, **_side_files(options, "mask"), progress=_watched(options)
+        data.values, **settings, **_side_files(options, "mask"), progress=_watched(options)
     )
 
     _tell(
@@ -189,7 +188,7 @@ def _read(options: argparse.Namespace) -> io.Data:
     return data
 
 
-def _side_files(options: argparse.Namespace, *names: str) -> dict[str, Array]:
+def _side_files(options: argparse.Namespace, *names: str) -> dict[str, Any]:
     """The mask and the spectra, as they are stored."""
     arrays = {}
     for name, path in _given(options, *names).items():

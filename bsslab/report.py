@@ -61,7 +61,8 @@ def page(result: Any, data: Data, code: str) -> str:
     body = "\n".join(f"<h2>{name}</h2>\n{content}" for name, content in sections.items())
     return (
         f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{title}</title>'
-        f"<style>{STYLE}</style>\n<h1>{title}</h1>\n{body}\n<p>Made by bsslab {__version__}.</p></html>"
+        f"<style>{STYLE}</style>\n<h1>{title}</h1>\n{body}\n"
+        f"<p>Made by bsslab {__version__}.</p></html>"
     )
 
 
@@ -83,10 +84,11 @@ def _separation(result: Separation, data: Data) -> dict[str, str]:
     weights = np.column_stack([result.mixing, result.offset, result.noise_std])
     rows = ([name, *row] for name, row in zip(data.channel_names, weights.tolist(), strict=True))
     mixing = table(["channel", *names, "offset", "noise"], rows)
+    state = "open" if len(weights) <= 20 else ""
     return {
         "Result": result._repr_html_(),
         "Checks": _checks(result, data),
-        "Mixing": f"<details {'open' * (len(weights) <= 20)}><summary>Table</summary>{mixing}</details>",
+        "Mixing": f"<details {state}><summary>Table</summary>{mixing}</details>",
     }
 
 

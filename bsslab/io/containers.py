@@ -1,7 +1,9 @@
 """Files of named arrays: NPY, NPZ, MAT and HDF5."""
 
 import re
+import struct
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from math import prod
@@ -21,6 +23,8 @@ TIMES = r"t|times?|axis"
 RATE = r"fs|sr|s?rate|sfreq|sampl(e|ing)_?(rate|freq\w*)"
 NAMES = r"((ch|channel|band)_?)?(names|labels)|channels"
 NO_DATA = r"_FillValue|missing_value|no_?data(_?value)?|data_ignore_value"
+
+MAT_COMPRESSED = 15
 
 
 class Entry(NamedTuple):
@@ -200,7 +204,7 @@ def _npz_entries(archive: zipfile.ZipFile, wishes: Wishes) -> Iterator[tuple[str
 
 
 def _mat_entries(path: Path, wishes: Wishes) -> Iterator[tuple[str, Entry]]:
-    from scipy.io import loadmat, whosmat
+    from scipy.io import loadmat
 
     def walk(name: str, value: Any) -> Iterator[tuple[str, Entry]]:
         if isinstance(value, dict):
@@ -216,8 +220,23 @@ def _mat_entries(path: Path, wishes: Wishes) -> Iterator[tuple[str, Entry]]:
                 yield name, Entry(array.shape, lambda: array, _is_numeric(array.dtype))
 
     with path.open("rb") as file:
-        check_size([sum(prod(shape) for _, shape, _ in whosmat(file))], 8, wishes)
+        check_size([max(_inflated_size(file), path.stat().st_size)], 1, wishes)
+        file.seek(0)
         yield from walk("", loadmat(file, simplify_cells=True))
+
+
+def _inflated_size(file: IO[bytes]) -> int:
+    """The bytes in a MAT file's compressed variables. Each starts with its own length."""
+    order, size = {b"IM": "<", b"MI": ">"}.get(file.read(128)[-2:]), 0
+    while order and len(tag := file.read(8)) == 8:
+        kind, length = struct.unpack(f"{order}II", tag)
+        end = file.tell() + length
+        if kind == MAT_COMPRESSED:
+            size += struct.unpack(
+                f"{order}II", zlib.decompressobj().decompress(file.read(1024), 8)
+            )[1]
+        file.seek(end)
+    return size
 
 
 def _hdf5_entries(path: Path, wishes: Wishes, matlab: bool) -> dict[str, Entry]:

@@ -56,6 +56,11 @@ def read(
     """
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     files = [Path(path).expanduser() for path in given]
+    for path in files:
+        if path.is_dir():
+            raise ReadError(f"{path} is a folder. Name the files in it.")
+        if not path.is_file():
+            raise FileNotFoundError(f"There is no file {path}. Check its name and folder.")
     # An ENVI cube is one input, even if both of its files are named.
     files = [f for f in files if f.suffix.lower() == ".hdr" or envi_header(f) not in files]
     keys: list[str | None] = [key] if key is None or isinstance(key, str) else list(key)
@@ -96,10 +101,6 @@ def read(
 
 
 def _read_one(path: Path, wishes: Wishes) -> Data:
-    if path.is_dir():
-        raise ReadError(f"{path} is a folder. Name the files in it.")
-    if not path.is_file():
-        raise FileNotFoundError(f"There is no file {path}. Check its name and folder.")
     with needing_extra(path):
         try:
             kind = format_of(path)

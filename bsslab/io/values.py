@@ -11,7 +11,7 @@ import numpy as np
 from bsslab.arrays import Array
 from bsslab.inputs import is_dask
 from bsslab.io.data import AmbiguousFile, ReadError, Wishes, by
-from bsslab.mapped import release
+from bsslab.mapped import is_stored, release
 
 LARGE = 2**27  # bytes; above this an array stays on disk if its format allows
 BLOCK = 2**22  # values that are scanned at once
@@ -123,7 +123,7 @@ def masked(
     bad = np.zeros(len(values), bool) if bad_bands is None else bad_bands
     bad = bad.reshape(per_channel)
     scaled = np.any(gain != 1) or np.any(offset != 0)
-    if scaled and isinstance(values, np.memmap):
+    if scaled and is_stored(values):
         values = lazy(values)
     may_hide = bool(flags) or values.dtype.kind in "fc"
     if is_dask(values):
@@ -155,7 +155,7 @@ def _missing(values: Array, flags: Sequence[float]) -> Array:
 
 def _scan(values: Array, flags: Sequence[float], bad: Array) -> Array | None:
     """The mask, or None if no value is missing. That of a mapped array is kept on disk too."""
-    if not isinstance(values, np.memmap):
+    if not is_stored(values):
         missing = _missing(values, flags)
         return missing | bad if missing.any() else None
     order = np.argsort(values.strides, kind="stable")[::-1]
