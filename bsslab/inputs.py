@@ -1,8 +1,7 @@
 """Take any container of data apart into values, a mask and names, without reading the values."""
 
 import math
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,7 +12,6 @@ from bsslab.arrays import Array
 MOST_CHANNELS = 4096  # the channel covariance is decomposed, at a cost of channels³
 MOST_SAMPLES = 2**35
 MOST_VALUES = 2**40
-AXIS_NAME = re.compile(r"(t|time\w*|sec\w*|wave(length|number)\w*|unnamed: 0)\b", re.I)
 
 
 class Named(Protocol):
@@ -62,14 +60,18 @@ class Channels(NamedTuple):
 
 
 def unpack(
-    X: Input | Channels, channel_axis: int = 0, mask: Mask = None, guard: bool = True
+    X: Input | Channels,
+    channel_axis: int = 0,
+    mask: Mask = None,
+    guard: bool = True,
+    keep: Collection[str] = (),
 ) -> Channels:
-    """`guard` refuses a shape that looks transposed."""
+    """`guard` refuses a shape that looks transposed. Columns named in `keep` are never axes."""
     if isinstance(X, Channels):
         return X
     names, notes, given = None, (), X
     if is_table(X):
-        given, channel_axis, mask, names, notes = _table(X, channel_axis, mask)
+        given, channel_axis, mask, names, notes = _table(X, channel_axis, mask, keep)
     elif hasattr(X, "channel_names") and hasattr(X, "values"):
         given = X.values
         if channel_axis in (0, -np.ndim(given)):
@@ -92,14 +94,20 @@ def is_table(value: object) -> bool:
     return hasattr(value, "columns") and hasattr(value, "iloc")
 
 
-def _table(table: Any, channel_axis: int, mask: Any) -> tuple[Any, ...]:
+def _table(table: Any, channel_axis: int, mask: Any, keep: Collection[str] = ()) -> tuple[Any, ...]:
     """Columns are channels, unless the table is wider than it is long."""
     if hasattr(table, "__dask_graph__"):
         raise ValueError("X is a Dask table. Pass X.to_dask_array(lengths=True).T.")
     if channel_axis == 0 and table.shape[0] >= table.shape[1]:
         channel_axis = 1
     by_column = channel_axis in (1, -1)
-    kept = np.array([not (by_column and _is_axis(*item)) for item in table.items()], bool)
+    kept = np.array(
+        [
+            not (by_column and str(name) not in keep and _is_axis(name, column))
+            for name, column in table.items()
+        ],
+        bool,
+    )
     notes = tuple(f"Column {name!r} is an axis and was left out." for name in table.columns[~kept])
     if not callable(mask) and np.shape(mask) == table.shape:
         mask = np.asarray(mask)[:, kept]
@@ -126,11 +134,14 @@ def _holds_numbers(column: Any) -> bool:
 
 
 def _is_axis(name: object, column: Any) -> bool:
-    if column.dtype.kind in "mM":
+    from bsslab.io.tables import PERHAPS, SPECTRAL, TIME
+
+    name = str(name).strip()
+    if column.dtype.kind in "mM" or TIME.fullmatch(name) or SPECTRAL.fullmatch(name):
         return True
-    return bool(AXIS_NAME.match(str(name).strip())) and (
-        column.is_monotonic_increasing or column.is_monotonic_decreasing
-    )
+    # pandas calls a saved index "Unnamed: 0".
+    in_order = column.is_monotonic_increasing or column.is_monotonic_decreasing
+    return bool(in_order and (PERHAPS.fullmatch(name) or name == "Unnamed: 0"))
 
 
 def _real_array(X: Any) -> Any:

@@ -168,9 +168,13 @@ def varying_channels(
         raise ValueError("The data has no signal: every channel is constant. Check how X was made.")
     if len(channels) == 1:
         raise ValueError("Only one channel varies, and separation needs two. Add channels.")
-    notes = (
-        f"Channel {channel}{f' ({data.names[channel]})' if data.names else ''} is "
-        f"{'constant' if visible[channel] else 'masked'} and was left out."
-        for channel in np.flatnonzero(~varies)
-    )
-    return channels, (*data.notes, *notes)
+    notes = list(data.notes)
+    for cause, dropped in (("constant", visible & ~varies), ("masked", ~visible)):
+        labels = [
+            f"{k} ({data.names[k]})" if data.names else f"{k}" for k in np.flatnonzero(dropped)
+        ]
+        if len(labels) <= 3:
+            notes += [f"Channel {label} is {cause} and was left out." for label in labels]
+        else:
+            notes.append(f"Channels {', '.join(labels)} are {cause} and were left out.")
+    return channels, tuple(notes)

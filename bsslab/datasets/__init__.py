@@ -3,6 +3,7 @@
 from bsslab.datasets.abundances import landscape, reaction, tumours
 from bsslab.datasets.bundled import PHOTOS, SAMPLE_RATE, VOICES, photos, voices
 from bsslab.datasets.examples import EXAMPLES, example, spike_pair
+from bsslab.datasets.fetch import REAL, fetch
 from bsslab.datasets.mixtures import (
     Mixture,
     ge_sources,
@@ -16,10 +17,12 @@ from bsslab.datasets.supernova import remnant, remnant_maps, remnant_spectra
 __all__ = [
     "EXAMPLES",
     "PHOTOS",
+    "REAL",
     "SAMPLE_RATE",
     "VOICES",
     "Mixture",
     "example",
+    "fetch",
     "ge_sources",
     "landscape",
     "mix",

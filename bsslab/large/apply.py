@@ -19,7 +19,7 @@ def apply(result: Separation, X: Input, channel_axis: int, mask: Mask) -> Array:
     names, wanted = result.channel_names, len(result.mixing)
     if is_table(X) and channel_axis == 0 and _has_channels_as_columns(X, names, wanted):
         channel_axis = -1
-    data = unpack(X, channel_axis, mask, guard=False)
+    data = unpack(X, channel_axis, mask, guard=False, keep=names or ())
     rows = _matching_rows(data, names, wanted)
     kept = result.mixing.any(axis=1)
     weighted = result.mixing[kept] / result.channel_noise()[kept, None] ** 2

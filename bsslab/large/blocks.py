@@ -51,10 +51,10 @@ class Cube:
         values = self.data.values
         return most if is_stored(values) else int(np.clip(share * values.nbytes, 2**22, most))
 
-    def blocks(self, n_sources: int) -> list[Window]:
+    def blocks(self, n_sources: int, share: float = 0.7) -> list[Window]:
         """Windows that cover the data, each small enough for work on this many sources."""
         per_sample = 2 * (self.sample_bytes + self.n_channels) + working_bytes(n_sources)
-        size = int(np.clip(self.memory(0.7, BLOCK_MEMORY) // per_sample, 2048, LARGEST_BLOCK))
+        size = int(np.clip(self.memory(share, BLOCK_MEMORY) // per_sample, 2048, LARGEST_BLOCK))
         return [window for region in _windows(self._edges) for window in _cut(region, size)]
 
     def map(
@@ -151,7 +151,7 @@ def tile_shape(shape: tuple[int, ...], size: int) -> tuple[int, ...]:
 def _read(data: Channels, window: Window, margin: int) -> Block:
     wider, inner = [], []
     for part, size in zip(window, data.values.shape[1:], strict=True):
-        reach = margin if part.stop - part.start >= 3 * margin else 0
+        reach = margin if part.stop - part.start >= 2 * margin else 0
         start = max(part.start - reach, 0)
         wider.append(slice(start, min(part.stop + reach, size)))
         inner.append(slice(part.start - start, part.stop - start))
@@ -185,7 +185,7 @@ def _sides(shape: tuple[int, ...], size: int) -> list[int]:
     sides = list(shape)
     while math.prod(sides) > size:
         weights = [side * (1e-9 if side < SHORTEST_CUT else 1) for side in sides]
-        weights[-1] /= 4
+        weights[-1] /= 4 if max(sides[:-1], default=0) > 256 else 1
         longest = int(np.argmax(weights))
         sides[longest] = sides[longest] * 7 // 8
     return sides

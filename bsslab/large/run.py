@@ -132,7 +132,7 @@ def _averaged(first: Iterate, request: Request, mosaics: Iterator[Observations])
 
 
 def _pooled(cube: Cube, fit: SignedFit, statistic: Callable[[Problem], Array]) -> Array:
-    windows = cube.blocks(fit.subspace.basis.shape[1])
+    windows = cube.blocks(fit.subspace.basis.shape[1], share=1.4)  # no sources take room yet
     margin = MARGIN if len(fit.transform.bands) > 1 and len(cube.shape) > 1 else 0
     parts = cube.map(partial(fit.measure, statistic), windows, "Refining", margin)
     return np.asarray(sum(part for _, part in parts if part is not None))
