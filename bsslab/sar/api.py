@@ -27,7 +27,7 @@ PURSUITS: dict[str, tuple[Callable[[Grid, float], Iterator[bp.State]], int]] = {
     "cbp": (cbp.iterate, 2),
 }
 METHODS = ("auto", "clean", *PURSUITS)
-FALSE_ALARMS = 0.05
+FALSE_ALARMS = 0.02
 FINEST_GRID = 16
 
 
@@ -80,6 +80,8 @@ def extract_targets(
         responses, why["psf"], known = calibration.estimate(image, plane[box])
     else:
         responses = calibration.with_known_psf(image, (*per_axis(psf, valid.ndim), PSF())[:2])
+    problem = calibration.with_measured_error(tiles.Problem(image, plane[box], responses))
+    responses = problem.responses
     problem = tiles.Problem(image, plane[box], responses, method == "auto", level)
     if kappa is None:
         kappa, why["kappa"] = problem.kappa(false_alarms), f"for {false_alarms:g} false alarms"

@@ -11,7 +11,10 @@ from bsslab.arrays import TINY, Array
 ROOT_MEAN = gamma(1.25)
 ROOT_SPREAD = sqrt(gamma(1.5) / ROOT_MEAN**2 - 1)
 WINDOWS = (256, 49)  # independent samples in one quadrant: wide, then narrow
-DOUBT = (2.5, 3.5)  # standard errors by which each must differ from the estimate before it
+DOUBT = (1.5, 3.5)  # standard errors by which each must differ from the estimate before it
+# An object, such as a vehicle: its most cells in all and along an axis, and the fewest in its core.
+OBJECT_AREA, OBJECT_LENGTH, OBJECT_CORE = 450, 36, 30
+OUTLINE, CORE = 4.0, 10.0  # dB above the ground
 
 
 def clutter_level(
@@ -25,23 +28,50 @@ def clutter_level(
     the wide ones where they tell a different story. `cells` is the pixels per independent sample.
     """
     roots = np.sqrt(np.abs(residual)).reshape(len(residual), -1)
-    seen = None if valid is None or valid.all() else valid.reshape(roots.shape).astype(float)
+    seen = None if valid is None or valid.all() else valid.reshape(roots.shape).astype(roots.dtype)
     level = None
     for samples, doubt in zip(WINDOWS, DOUBT, strict=True):
         widths = _widths(roots.shape, samples, cells)
-        counts = np.ones(1) if seen is None else _quadrants(seen, widths)
         sums = _quadrants(roots if seen is None else roots * seen, widths)
-        if level is None:
-            level = sums.mean(axis=0) / (counts.mean(axis=0) + TINY)
-        if seen is not None:  # a quadrant that is mostly masked has no say
-            sums = np.where(counts > 0.4, sums / (counts + TINY), 0)
-        greatest, error = sums.max(axis=0), ROOT_SPREAD / np.sqrt(samples)
+        error: Array | float = ROOT_SPREAD / sqrt(samples)
+        if seen is None:
+            pooled, greatest = sums.mean(axis=0), sums.max(axis=0)
+        else:  # a window that is mostly masked has no say
+            shares = _quadrants(seen, widths) + 1e-6
+            pooled = sums.sum(axis=0) / shares.sum(axis=0)
+            pooled[shares.mean(axis=0) < 0.1] = roots.mean(where=seen > 0)
+            greatest = np.where(shares > 0.5 * min(1, 1.2 * seen.mean()), sums / shares, 0).max(
+                axis=0
+            )
+            error = error / np.sqrt(shares.mean(axis=0))
+        level = pooled if level is None else level
         # In uniform clutter the greatest of four lies one standard error too high.
-        differs = (
-            np.abs(greatest - (1 + error) * level) > (doubt - 1 + (samples < 99)) * error * level
-        )
-        level = np.where(differs & (greatest > 0), greatest, level)
+        excess = (greatest / (level + TINY) - 1) / error - 1
+        differs = (excess > doubt) | ((excess < -2 * doubt) & (greatest > 0))
+        # One quadrant is a less certain estimate than four, which calls for a margin.
+        level = np.where(differs, greatest * (1 + error), level)
     return (np.asarray(level) / ROOT_MEAN).reshape(residual.shape) ** 2
+
+
+def bright_objects(image: Array, valid: Array, cells: Sequence[float]) -> Array:
+    """Where small bright areas lie. Their targets would hide one another, if taken for clutter."""
+    from scipy import ndimage
+
+    widths, cell = _widths(image.shape, 25, cells), np.prod(cells)
+    smooth = ndimage.uniform_filter(np.sqrt(np.abs(image)) * valid, widths)
+    ground, objects = np.median(smooth[valid]), np.zeros(image.shape, bool)
+    core = smooth > ground * 10 ** (CORE / 40)
+    labels, _ = ndimage.label(smooth > ground * 10 ** (OUTLINE / 40), np.ones((3, 3)))
+    boxes = ndimage.find_objects(labels)
+    for label in np.flatnonzero(np.bincount(labels[core]) > OBJECT_CORE * cell):
+        inside = labels == label
+        compact = all(  # one that runs off the edge may be a corner of something large
+            0 < span.start and span.stop < min(size, span.start + OBJECT_LENGTH * length)
+            for span, size, length in zip(boxes[label - 1], image.shape, cells, strict=True)
+        )
+        if compact and inside.sum() < OBJECT_AREA * cell:
+            objects |= inside
+    return objects
 
 
 def threshold_factor(

@@ -6,23 +6,59 @@ from bsslab.arrays import TINY, Array
 from bsslab.sar.fit import Fit, covariance, refine
 from bsslab.sar.patch import FINE, Patch, Points
 
-ROUNDS = 60
+ROUNDS, GAMBLES = 60, 12
+TAIL_ERROR = 0.015
+SMALL = 256  # pixels
 # Shares of the threshold at which a peak gets a trial. Beside a target it takes less, since the
 # target has moved to absorb most of whatever hides there.
 TRIAL, TRIAL_BESIDE = 0.93, 0.65
 NEAR = 2.5  # resolution cells
 
 
-def solve(patch: Patch, kappa: float, start: Points) -> tuple[Points, bool]:
+def solve(patch: Patch, kappa: float, start: Points, rounds: int = ROUNDS) -> tuple[Points, bool]:
     """The targets, and whether the search came to its end."""
     fit, tried = refine(patch, start), np.zeros(patch.apparent.shape)
-    for _ in range(ROUNDS):
-        fit, matched, level = _prune(patch, fit, kappa)
-        new = _candidates(patch, fit.points, matched, kappa * level, tried)
-        if not len(new.amplitudes):
+    gamble = patch.data.size <= SMALL and patch.noise_std is None
+    for _ in range(rounds):
+        fit, matched, floor = _prune(patch, fit, kappa)
+        new = _candidates(patch, fit.points, matched, floor, tried)
+        if len(new.amplitudes):
+            fit = refine(patch, fit.points.join(new))
+        elif gamble and (better := _gamble(patch, fit, kappa)):
+            fit, gamble = better, False
+        elif _only_speckle(patch, fit.points, matched, floor / kappa):
+            patch.objects = np.zeros_like(patch.objects)
+            return solve(patch, kappa, Points(), rounds)
+        else:
             return fit.points, True
-        fit = refine(patch, fit.points.join(new))
     return _prune(patch, fit, kappa)[0].points, False
+
+
+def _only_speckle(patch: Patch, points: Points, matched: Array, level: Array) -> bool:
+    """Whether the bright objects took very many targets, and still stand out without them."""
+    if patch.noise_std is not None or not patch.objects.any():
+        return False
+    density = patch.at(patch.objects, points.positions).sum() / patch.objects.sum()
+    leftover = np.abs(matched[::FINE, ::FINE] / level)[patch.objects]
+    return density * np.prod(patch.cells) > 0.08 and np.mean(leftover**2) > 1.3
+
+
+def _gamble(patch: Patch, fit: Fit, kappa: float) -> Fit | None:
+    """In little data a few targets pass for clutter. Take peaks on trust, and see if it collapses."""
+    trial = fit
+    for _ in range(GAMBLES):
+        matched = patch.matched(trial.residual)
+        found, _ = peaks(patch, matched, 0.45 * kappa * patch.level(matched))
+        if not len(found.amplitudes) or len(trial.points.amplitudes) > patch.data.size / 6:
+            break
+        trial = refine(patch, trial.points.join(found.take(np.arange(1))), steps=4)
+        added = len(trial.points.amplitudes) - len(fit.points.amplitudes)
+        gain = np.log((fit.cost + TINY) / (trial.cost + TINY)) / added  # per target and pixel
+        if gain * patch.data.size > 1.5 * kappa**2 and trial.cost < fit.cost / 2:
+            return refine(patch, trial.points)
+        if gain < max(0.5 / GAMBLES, 4 / patch.data.size):
+            break
+    return None
 
 
 def peaks(patch: Patch, matched: Array, floor: Array) -> tuple[Points, Array]:
@@ -52,9 +88,13 @@ def thresholds(patch: Patch, points: Points, positions: Array, floor: Array) -> 
     if not patch.error:
         return clutter
     sources, amplitudes = points.join(patch.others)
-    spill = np.linalg.norm(patch.sidelobes(positions, sources, 2.0) * np.abs(amplitudes), axis=1)
+    near = patch.sidelobes(positions, sources, 2.0)
+    # An error in the band's width leaves faint tails that run far along the row and the column.
+    tails = sum(patch.sidelobes(positions, sources, widths) for widths in ([40, 2], [2, 40]))
+    shares = np.maximum(patch.error * near, min(patch.error / 3, TAIL_ERROR) * tails)
+    spill = np.linalg.norm(shares * np.abs(amplitudes), axis=1)
     return np.hypot(
-        clutter, patch.error * patch.norm * np.maximum(spill, patch.brightness(positions))
+        clutter, patch.norm * np.maximum(spill, patch.error * patch.brightness(positions))
     )
 
 
@@ -69,9 +109,11 @@ def _candidates(patch: Patch, points: Points, matched: Array, floor: Array, trie
     worthy = worthy[:300]
     places = found.positions[worthy]
     # Whatever could be a sidelobe of a taller peak waits until that one has been subtracted.
-    spill = np.tril(patch.sidelobes(places, places, 0.4), -1) * heights[worthy]
+    # What a target leaves of a close pair has the strongest sidelobes of all.
+    widths = np.where(gaps[worthy] < NEAR, 3.0, 1.0)[:, None]
+    spill = np.tril(patch.sidelobes(places, places, widths), -1) * heights[worthy]
     crowded = np.tril(_gaps(patch, places, places) < NEAR, -1).any(axis=1)
-    clear = heights[worthy] - 1.5 * spill.max(axis=1, initial=0) > 0.7 * needed[worthy]
+    clear = heights[worthy] - spill.max(axis=1, initial=0) > 0.7 * needed[worthy]
     chosen = worthy[clear & ~crowded]
     for place, score in zip(found.positions[chosen], scores[chosen], strict=True):
         row, column = np.rint(FINE * place).astype(int)
@@ -83,11 +125,11 @@ def _prune(patch: Patch, fit: Fit, kappa: float) -> tuple[Fit, Array, Array]:
     """Drop each target without which the rest fit nearly as well: a likelihood-ratio test."""
     while True:
         matched = patch.matched(fit.residual)
-        level = patch.level(matched)
+        floor = kappa * patch.level(matched)
         points, count = fit.points, len(fit.points.amplitudes)
         if not count:
-            return fit, matched, level
-        needed = thresholds(patch, points, points.positions, kappa * level) ** 2
+            return fit, matched, floor
+        needed = thresholds(patch, points, points.positions, floor) ** 2
         margins = _wald(fit) / needed
         near = _gaps(patch, points.positions, points.positions) < NEAR
         kept, settled = np.ones(count, bool), np.zeros(count, bool)
@@ -103,7 +145,7 @@ def _prune(patch: Patch, fit: Fit, kappa: float) -> tuple[Fit, Array, Array]:
                 kept[k], settled[near[k]] = False, True
                 positions[rest], amplitudes[rest] = without.points
         if kept.all():
-            return fit, matched, level
+            return fit, matched, floor
         fit = refine(patch, Points(positions, amplitudes).take(kept))
 
 

@@ -7,9 +7,10 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bsslab.arrays import TINY, Array
-from bsslab.sar.clutter import clutter_level
+from bsslab.sar.clutter import bright_objects, clutter_level
 from bsslab.sar.psf import PSF
 
 FINE = 2  # the search grid's points per pixel
@@ -93,6 +94,7 @@ class Patch:
         self.valid = None if valid.all() else valid
         self.axes = [axis_for(n, r, whiten) for n, r in zip(data.shape, responses, strict=True)]
         self.bands = np.array([axis.psf.band for axis in self.axes])
+        self.cells = [axis.cell for axis in self.axes]
         self.error = max(axis.psf.tolerance for axis in self.axes)
         self.norm = self.axes[0].norm * self.axes[1].norm
 
@@ -120,12 +122,21 @@ class Patch:
 
     def level(self, matched: Array) -> Array:
         """The rms that clutter gives the matched filter, at each pixel."""
-        rows, columns = self.axes
         if self.noise_std is None:
-            level = clutter_level(matched[::FINE, ::FINE], self.valid, (rows.cell, columns.cell))
+            level = clutter_level(matched[::FINE, ::FINE], self.ground, self.cells)
         else:
-            level = self.noise_std * rows.gain * columns.gain
+            level = self.noise_std * self.axes[0].gain * self.axes[1].gain
         return np.maximum(level, FAINTEST * self.norm)
+
+    @cached_property
+    def objects(self) -> Array:
+        valid = self.masked(np.ones(self.data.shape, bool))
+        return bright_objects(self.apparent[::FINE, ::FINE], valid, self.cells)
+
+    @property
+    def ground(self) -> Array:
+        """The pixels from which the clutter's level is taken."""
+        return self.masked(~self.objects)
 
     @staticmethod
     def at(values: Array, positions: Array, per_pixel: int = 1) -> Array:
@@ -133,7 +144,7 @@ class Patch:
         nearest = np.rint(positions * per_pixel).astype(int).clip(0, np.array(values.shape) - 1)
         return values[tuple(nearest.T)]
 
-    def sidelobes(self, positions: Array, sources: Array, width: float) -> Array:
+    def sidelobes(self, positions: Array, sources: Array, width: ArrayLike) -> Array:
         """A 1/distance envelope of each source (column) at each position, flat for `width` cells."""
         cells = np.abs(positions[:, None] - sources) * self.bands
         return (width / np.maximum(cells, width)).prod(axis=-1)
@@ -161,7 +172,13 @@ class Patch:
         return np.abs(self.matched(self.data)) / norms + TINY
 
     def brightness(self, positions: Array) -> Array:
-        """The greatest apparent amplitude within a pixel of each position."""
-        around = np.mgrid[-FINE : FINE + 1, -FINE : FINE + 1].reshape(2, -1).T / FINE
-        places = (positions[:, None] + around).reshape(-1, 2)
-        return self.at(self.apparent, places, FINE).reshape(-1, len(around)).max(axis=1)
+        return self.greatest(self.apparent, positions, 1)
+
+    def greatest(self, values: Array, positions: Array, pixels: int) -> Array:
+        """The maximum of a map on the search grid, within so many pixels of each position."""
+        steps = np.arange(-FINE * pixels, FINE * pixels + 1)
+        rows, columns = (
+            np.clip(np.rint(FINE * places).astype(int)[:, None] + steps, 0, size - 1)
+            for places, size in zip(positions.T, values.shape, strict=True)
+        )
+        return values[rows[:, :, None], columns[:, None]].max(axis=(1, 2))

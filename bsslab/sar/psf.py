@@ -10,7 +10,7 @@ import numpy as np
 
 from bsslab.arrays import Array
 
-REAL_SYSTEM_ERROR = 0.12
+REAL_SYSTEM_ERROR = 0.3
 NARROWEST_BAND = 0.1
 
 
@@ -26,8 +26,8 @@ class PSF:
     cosines, tilt : the window itself, if it has no name. With u from −½ to ½ across the band,
         W = 1 + Σ cosines[m − 1]·cos(2π·m·u) + tilt·sin(π·u).
     error : how far the true response may be from this one, relative to its peak. Anything fainter
-        beside a bright target is put down to that. By default 0 for the ideal sinc, which only
-        simulations have, and 0.12 otherwise.
+        beside a bright target is put down to that. By default it is measured on the bright
+        targets, up to 0.3; for the ideal sinc, which only simulations have, it is 0.
     """
 
     band: float = 1.0

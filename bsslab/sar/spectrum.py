@@ -9,6 +9,7 @@ from bsslab.sar.patch import Response
 from bsslab.sar.psf import NARROWEST_BAND, PSF
 
 SEGMENT, MOST_SEGMENTS = 128, 1024
+DEPTH = 3e-3  # of the mean power: what lies deeper is leakage and ambiguities, and is not fitted
 SHORTEST = 8  # pixels: a shorter axis says nothing about its spectrum
 
 
@@ -37,7 +38,7 @@ class Spectrum(NamedTuple):
     def gapped(self) -> bool:
         """Whether a part of it is nearly empty, as no handful of targets could make it."""
         quiet = np.mean(self.power < 0.1)
-        return not self.flat and quiet > 0.03 + 0.3 / self.segments
+        return self.segments > 8 and quiet > 0.03 + 0.3 / self.segments and not self.flat
 
 
 def spectrum_along(image: Array, axis: int, equalise: bool = True) -> Spectrum:
@@ -73,9 +74,9 @@ def fit_response(spectrum: Spectrum) -> Response:
 
     if spectrum.flat:
         return Response()
-    frequencies, logs = np.fft.fftfreq(len(spectrum.power)), np.log(spectrum.power + 1e-5)
-    # A weak pull towards a plain window steadies the fit where there are few segments.
-    pull = np.array([0.3, 3, 10, 2]) / np.sqrt(min(spectrum.segments, 100))
+    frequencies, logs = np.fft.fftfreq(len(spectrum.power)), np.log(spectrum.power + DEPTH)
+    # A weak pull towards a plain window stops it imitating a narrower band.
+    pull = np.array([0.1, 4, 8, 1])
 
     def response(values: Array) -> Response:
         band, centre, floor, *cosines, tilt = values[:-1].tolist()
@@ -83,8 +84,8 @@ def fit_response(spectrum: Spectrum) -> Response:
         return Response(psf, float(np.exp(floor)))
 
     def misfit(values: Array) -> Array:
-        expected = np.log(_expected(spectrum, response(values)) + 1e-5) + values[-1]
-        return np.concatenate([expected - logs, pull * values[3:-1]])
+        expected = np.log(_expected(spectrum, response(values)) + DEPTH) + values[-1]
+        return np.concatenate([expected - logs, pull * values[3:-1], np.exp(values[2:3])])
 
     starts = []
     for share in (0.15, 0.5):  # of the way up from the floor, where the band may begin
@@ -93,7 +94,9 @@ def fit_response(spectrum: Spectrum) -> Response:
         band = np.clip(1 - gap.mean(), NARROWEST_BAND + 0.01, 0.99)
         floor = np.log(np.clip(spectrum.power.min(), 1e-4, 0.9))
         starts.append([band, centre, floor, 0.3, 0, 0, 0, 0])
-    low = [NARROWEST_BAND, -1, -12, -0.5, -0.4, -0.2, -0.8, -3]
+    if spectrum.power.min() > 0.01:  # perhaps a window over the whole band
+        starts.append([0.999, np.angle(spectrum.correlation[1]) / (2 * np.pi), -4, 0.3, 0, 0, 0, 0])
+    low = [NARROWEST_BAND, -1, -9.5, -0.5, -0.4, -0.2, -0.8, -3]
     high = [1, 1, -0.01, 1.4, 0.4, 0.2, 0.8, 3]
     fits = [
         least_squares(misfit, start, bounds=(low, high), x_scale="jac", ftol=1e-4, max_nfev=40)

@@ -17,7 +17,7 @@ from bsslab.sar.clutter import WINDOWS, clutter_level, threshold_factor
 from bsslab.sar.fit import OUTSIDE, amplitude_caps, covariance, evaluate
 from bsslab.sar.patch import FAINTEST, Patch, Points, Response
 
-SIDE, STRIP = 128, 512  # the longest tile of an image, and of a signal
+SIDE, STRIP = 128, 256  # the longest tile of an image, and of a signal
 MARGIN, SHARED = 16, 5  # pixels beyond its core that a tile sees, and that it solves for
 NEGLIGIBLE = 0.02  # of the clutter's rms: fainter sidelobes are not drawn
 PASSES = 4
@@ -67,9 +67,10 @@ class Problem:
         return np.exp(2j * np.pi * (positions @ [r.psf.centre for r in self.responses]))
 
     def kappa(self, false_alarms: float) -> float:
-        axes = [axis for axis in self.patch(self.tiles[0]).axes if axis.size > 1]
+        patch = self.patch(self.tiles[0])
+        axes = [axis for axis in patch.axes if axis.size > 1]
         pixels = np.count_nonzero(self.valid)
-        samples = min(pixels / np.prod([axis.cell for axis in axes]), 2 ** len(axes) * WINDOWS[0])
+        samples = min(min(pixels, patch.data.size) / np.prod(patch.cells), 4 * WINDOWS[0])
         spreads = [axis.spread for axis in axes]
         known = self.noise_std is not None
         return threshold_factor(false_alarms, pixels, spreads, np.inf if known else max(samples, 8))
@@ -134,6 +135,7 @@ def _describe(problem: Problem, points: Points, finished: bool) -> Solution:
             _moved(points.take(near), -tile.origin),
         )
         fit = evaluate(patch, local)
+        patch.objects = np.zeros(patch.data.shape, bool)  # what is left of them disturbs the fit
         owned = _beyond(pixels[near], tile.core).max(axis=1) == 0
         index, places = np.flatnonzero(near)[owned], local.positions[owned]
         if owned.any():
@@ -146,9 +148,8 @@ def _describe(problem: Problem, points: Points, finished: bool) -> Solution:
             slice(c.start - o, c.stop - o) for c, o in zip(tile.core, tile.origin, strict=True)
         )
         targets[tile.core] = (problem.baseband[tile.window] - fit.residual)[core]
-        cells = [axis.cell for axis in patch.axes]
         level = (
-            clutter_level(fit.residual, patch.valid, cells)
+            clutter_level(fit.residual, patch.valid, patch.cells)
             if patch.noise_std is None
             else patch.noise_std
         )
