@@ -110,7 +110,7 @@ def named(mixing: Array, family: Family) -> Alignment:
     explained = family.power / (family.power + NAMING_RIDGE)
     fit = np.einsum("jr,jrk->jk", explained, (family.shapes @ unit_columns(mixing)) ** 2)
     order = linear_sum_assignment(np.sqrt((1 - fit).clip(0)))[1]
-    return Alignment(order, np.where(np.vecdot(mixing[:, order], family.mean, axis=0) < 0, -1, 1))
+    return Alignment(order, np.where(np.vecdot(mixing.T[order], family.mean.T) < 0, -1, 1))
 
 
 def corrected(mixing: Array, prior: Prior) -> Array:

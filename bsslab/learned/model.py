@@ -1,7 +1,8 @@
 """A trained network, as something that separates, saves and loads."""
 
 import warnings
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -153,20 +154,20 @@ class Model:
             prior=problem.prior,
         ).to(self.network.log_threshold.device)
 
+        unit, moves, previous = root_power(data).item(), [], batch.mixing
+        estimates: deque[Estimate] = deque(maxlen=None if every_layer else 1)
         with torch.no_grad(), one_thread():
-            estimates, mixings = [], []
             for estimate in self.network.unroll(batch):
-                estimates = [*estimates, estimate] if every_layer else [estimate]
-                mixings.append(estimate.mixing[0])
+                estimates.append(estimate)
+                moves.append((estimate.mixing - previous).norm(dim=1).max())
+                previous = estimate.mixing
             if self.network.uses_prior and not batch.trusted.item():
-                estimates = self._in_order(batch, estimates)
-            verdict = self._judge(problem, batch, estimates[-1], root_power(data).item())
-        moves = torch.stack([batch.mixing[0], *mixings]).diff(dim=0).norm(dim=1).amax(dim=1)
-        first = len(mixings) - len(estimates) + 1
+                estimates = deque(self._in_order(batch, estimates))
+            verdict = self._judge(problem, batch, estimates[-1], unit)
+        changes = _numpy(torch.stack(moves))
         return (
-            self._assemble(problem, batch, estimate, root_power(data).item(), verdict, changes)
-            for layer, estimate in enumerate(estimates, first)
-            for changes in [_numpy(moves[:layer])]
+            self._assemble(problem, batch, estimate, unit, verdict, changes[:layer])
+            for layer, estimate in enumerate(estimates, len(moves) - len(estimates) + 1)
         )
 
     def _problem(
@@ -187,7 +188,7 @@ class Model:
         family = self.family.on(problem.observations.channels)
         return replace(problem, prior=family_prior(family, problem.subspace.basis))
 
-    def _in_order(self, batch: Batch, estimates: list[Estimate]) -> list[Estimate]:
+    def _in_order(self, batch: Batch, estimates: Sequence[Estimate]) -> list[Estimate]:
         """Layers that ran blind may have ended in any order."""
         found = _numpy(batch.basis[0] @ estimates[-1].mixing[0].nan_to_num())
         order = named(found, self.family).columns(np.eye(found.shape[1]))
@@ -226,8 +227,7 @@ class Model:
         stop_reason, advice = verdict if len(changes) == layers else ("running", [])
         usable = not audit.blew_up(batch, estimate)
         mixing = _numpy(estimate.mixing[0]) if usable else problem.prior.mixing
-        factors = _Factors(unit_columns(mixing), np.empty(0))
-        sources = shared.least_squares_sources(problem, factors.mixing)
+        sources = shared.least_squares_sources(problem, unit_columns(mixing))
         if usable:
             scales = unit * np.linalg.norm(mixing, axis=0)[:, None]
             sources[:, problem.used] = scales * _numpy(estimate.sources[0])
@@ -238,7 +238,7 @@ class Model:
         removed: Any = shared.removed if self.network.denoises else semi_blind.removed
         result = assemble(
             problem,
-            factors._replace(sources=sources),
+            _Factors(unit_columns(mixing), sources),
             stop_reason,
             params,
             {"change": changes},

@@ -98,7 +98,7 @@ def starting_filters(family: Family) -> Array:
     """W such that Wᵀ·A is near the identity for all examples: their ridge pseudo-inverse."""
     spread = (family.shapes * np.sqrt(family.power)[..., None]).reshape(-1, len(family.mean))
     filters = np.linalg.solve(spread.T @ spread + RIDGE * np.eye(len(family.mean)), family.mean)
-    return filters / np.vecdot(filters, unit_columns(family.mean), axis=0)
+    return filters / np.vecdot(filters.T, unit_columns(family.mean).T)
 
 
 def per_layer(matrix: Array, layers: int) -> nn.Parameter:

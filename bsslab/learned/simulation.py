@@ -11,6 +11,8 @@ from bsslab.options import check_count
 from bsslab.spectra import Family, family_prior
 
 LARGEST_SHIFT = 0.06  # of the number of channels
+CANDIDATES = 4  # matrices drawn for each one kept
+HARDEST, SINGULAR = 30, 1e4  # condition numbers
 
 Range = tuple[float, float]
 
@@ -71,9 +73,15 @@ class Simulation:
         return make_batch(data, basis, mixing, sources, family and family_prior(family, basis))
 
     def _mixings(self, mixings: Array, count: int, rng: np.random.Generator) -> Array:
-        # Each column comes from an example of its own, which makes many more of the rare cases.
+        # Networks fail on the rare matrices with similar columns. So each column comes from an
+        # example of its own, which makes more of them, and they are favoured.
         columns = np.arange(mixings.shape[-1])
-        drawn = mixings[rng.integers(len(mixings), size=(count, len(columns))), :, columns].mT
+        picks = rng.integers(len(mixings), size=(CANDIDATES * count, len(columns)))
+        drawn = mixings[picks, :, columns].mT
+        values = np.linalg.eigvalsh(drawn.mT @ drawn).clip(TINY)
+        condition = np.sqrt(values[:, -1] / values[:, 0])
+        odds = np.where(condition < SINGULAR, condition.clip(max=HARDEST), 1e-9)
+        drawn = drawn[rng.choice(len(drawn), count, replace=False, p=odds / odds.sum())]
         for index in np.flatnonzero(rng.random(count) < self.shifted):
             bins = rng.uniform(-1, 1) * LARGEST_SHIFT * mixings.shape[1]
             drawn[index] = shift_spectra(drawn[index], bins)

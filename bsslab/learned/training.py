@@ -25,6 +25,7 @@ from bsslab.storage import FilePath, check_destination
 WARM_UP = 0.05  # of the run
 LOG_BOOST = 5  # logarithms have further to go than the entries of a matrix
 VALIDATE_EVERY = 50  # steps
+EARLY_VALIDATIONS = (5, 10, 20, 30, 75)  # while the loss falls fast
 SAVE_EVERY = 2.0  # seconds
 DIVERGED = 10  # times the best validation loss
 WORST_ERROR = 1e6  # what a NaN counts for in validation
@@ -47,8 +48,8 @@ class Training:
         steps: int | None = None,
         examples: Examples | None = None,
         layers: int | None = None,
-        batch_size: int = 16,
-        learning_rate: float = 4e-3,
+        batch_size: int = 24,
+        learning_rate: float = 1e-2,
         device: str = "cpu",
         checkpoint: FilePath | None = None,
         **simulation: Any,
@@ -61,7 +62,7 @@ class Training:
         _check_positive("learning_rate", learning_rate)
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise ValueError(f"seed must be a whole number of at least 0, not {seed!r}.")
-        self._checkpoint = checkpoint and check_destination(checkpoint, overwrite=True)
+        self._checkpoint = check_destination(checkpoint, overwrite=True) if checkpoint else None
         self._supply, recipe = self._find_supply(mixings, examples, simulation)
         self._validation = self._supply.validation.to(self._device)
         self._settings: dict[str, Any] = {
@@ -108,20 +109,18 @@ class Training:
     def __iter__(self) -> Iterator[bool]:
         """Take steps to the end, and yield after each whether it was validated."""
         while self.progress < 1:
-            began, cpu = perf_counter(), thread_time()
+            began, cpu, before = perf_counter(), thread_time(), self.elapsed
             with one_thread(), torch.enable_grad():
                 self._take_step()
-                self.elapsed += perf_counter() - began
-                began, validated = perf_counter(), self.step % VALIDATE_EVERY == 0
-                if validated:
+                self.elapsed = before + perf_counter() - began
+                due = self.step % VALIDATE_EVERY == 0 or self.step in EARLY_VALIDATIONS
+                if validated := due or self.progress == 1:
                     self._validate()
-                    self.elapsed += perf_counter() - began
-                if self.progress == 1 and not validated:
-                    self._validate()
+                    self.elapsed = before + perf_counter() - began
             self.cpu_seconds += thread_time() - cpu
             if self.progress == 1 or self.elapsed - self._saved_at > SAVE_EVERY:
                 self.save_checkpoint()
-            yield validated or self.progress == 1
+            yield validated
 
     def save_checkpoint(self) -> None:
         """Write all that the next step depends on, if there is a checkpoint file."""
