@@ -12,6 +12,7 @@ from bsslab.datasets.mixtures import (
     random_mixing,
     spike_sources,
 )
+from bsslab.datasets.paper import photo_pair
 from bsslab.datasets.supernova import remnant, remnant_maps, remnant_spectra
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "landscape",
     "mix",
     "mixing_from_angles",
+    "photo_pair",
     "photos",
     "random_mixing",
     "reaction",
