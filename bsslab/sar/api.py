@@ -28,7 +28,7 @@ PURSUITS: dict[str, tuple[Callable[[Grid, float], Iterator[bp.State]], int]] = {
 }
 METHODS = ("auto", "clean", *PURSUITS)
 FALSE_ALARMS = 0.02
-FINEST_GRID = 16
+FINEST_GRID, MAX_ITER = 16, 2000
 
 
 def extract_targets(
@@ -41,7 +41,7 @@ def extract_targets(
     noise_std: ArrayLike | None = None,
     kappa: float | None = None,
     rho: int | None = None,
-    max_iter: int = 2000,
+    max_iter: int = MAX_ITER,
     progress: bool = False,
 ) -> Targets:
     """Find the point targets in a complex signal or image, between its pixels.

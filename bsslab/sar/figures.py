@@ -1,16 +1,20 @@
 """Static pictures of complex scenes and their targets."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from bsslab.arrays import TINY, Array
-from bsslab.palette import SOURCE_COLOURS
+from bsslab.palette import NEUTRAL, SOURCE_COLOURS
 from bsslab.plotting import Plot
 
 if TYPE_CHECKING:
     from bsslab.sar.result import Targets
+    from bsslab.sar.simulation import Scene
+    from bsslab.sar.studies import Pursuit
 
 TRUE, FOUND = SOURCE_COLOURS[4], SOURCE_COLOURS[1]
 LONGEST = 1024  # pixels drawn along an axis
@@ -64,3 +68,21 @@ def draw_scene(axes: Axes, image: Array, limits: tuple[float, float] = (-5, 30))
 def mark(axes: Axes, positions: Array, symbol: str, colour: str, label: str = "") -> None:
     size = 9 if len(positions) < 100 else 4
     axes.plot(*positions.T[::-1], symbol, color=colour, fillstyle="none", ms=size, label=label)
+
+
+def spikes_figure(scene: "Scene", runs: Mapping[str, "Pursuit"], view: ArrayLike) -> Plot:
+    """A signal's samples, then each method's spikes, against the true targets."""
+    figure = Plot(3.2 * (1 + len(runs)), 2.7)
+    panels = figure.subplots(1, 1 + len(runs), sharex=True, sharey=True)
+    stems = {"Samples |x|": (np.arange(len(scene.image)), np.abs(scene.image))}
+    stems |= {f"{name}: |α|": (run.places, run.spikes) for name, run in runs.items()}
+    colours = (NEUTRAL, *SOURCE_COLOURS)
+    for axes, (title, (places, heights)), colour in zip(
+        panels, stems.items(), colours, strict=False
+    ):
+        truth = (scene.positions[:, 0], 0, np.abs(scene.amplitudes))
+        axes.vlines(*truth, color=SOURCE_COLOURS[3], linestyle="--", linewidth=1, label="truth")
+        axes.vlines(places, 0, heights, color=colour, linewidth=2.5)
+        axes.set(title=title, xlabel="position (px)", xlim=view, ylim=(0, None))
+    panels[0].legend()
+    return figure

@@ -25,12 +25,16 @@ class Convolution:
         self.gains = (np.abs(self._spectra) ** 2).mean(axis=1)  # squared, per frequency
 
     def forward(self, values: Array, slope: bool) -> Array:
+        if self.size == 1:
+            return values * (not slope)
         spectrum = self._fft.fft(values, self.rho * self._length).reshape(len(values), self.rho, -1)
         # Keeping every ρth sample folds the spectrum.
         folded = np.einsum("lrf,rf->lf", spectrum, self._spectra[int(slope)] / self.rho)
         return self._fft.ifft(folded)[:, : self.size]
 
     def adjoint(self, values: Array, slope: bool) -> Array:
+        if self.size == 1:
+            return values * (not slope)
         spectrum = self._fft.fft(values, self._length)[:, None] * self._spectra[int(slope)].conj()
         return self._fft.ifft(spectrum.reshape(len(values), -1))[:, : len(self.places)]
 
@@ -41,6 +45,7 @@ class Grid:
     def __init__(self, patch: Patch, rho: int) -> None:
         self.patch, self.step = patch, 1 / rho
         self.axes = [Convolution(axis.size, axis.psf, rho) for axis in patch.axes]
+        self.moving = [d for d, axis in enumerate(self.axes) if axis.size > 1]
         self.shape = tuple(len(axis.places) for axis in self.axes)
         self.places = np.stack(np.meshgrid(*(axis.places for axis in self.axes), indexing="ij"), -1)
 
