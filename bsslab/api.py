@@ -7,6 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from bsslab.auto import drive_request
+from bsslab.domain import transform_for
 from bsslab.inputs import Input, Mask, unpack
 from bsslab.large.blocks import Cube
 from bsslab.large.run import drive_blocks, suits_blocks
@@ -114,6 +115,8 @@ def iterate(
         # A slip in the settings should not wait for a pass over the data.
         signed = find_method("newton" if method == "auto" else method)
         options_for(NONNEGATIVE if nonnegative else signed, options)
+        if transform != "auto":
+            transform_for(transform, cube.shape)
         return drive_blocks(cube, request_on, n_sources, nonnegative, seed)
     return drive_request(request_on(observe(data)), nonnegative)
 

@@ -21,8 +21,7 @@ class Domain(NamedTuple):
 def choose_domain(rows: Array, shape: tuple[int, ...], wanted: str | Transform) -> Domain:
     """Transform centred rows. "auto" takes the orthonormal basis with the least ℓ1 norm."""
     if wanted != "auto":
-        transform = _named(wanted, shape) if isinstance(wanted, str) else wanted
-        transform.check_shape(shape)
+        transform = transform_for(wanted, shape)
         return Domain(transform, transform.forward(rows)[0], "as asked")
 
     whiten = matrix_power(gram(rows, rows) / rows.shape[1], -0.5).astype(rows.dtype)
@@ -45,6 +44,16 @@ def choose_domain(rows: Array, shape: tuple[int, ...], wanted: str | Transform) 
             least = norm
             best = Domain(transform, details, f"ℓ1 norm {norm / in_samples:.0%} of the samples'")
     return best
+
+
+def transform_for(wanted: str | Transform, shape: tuple[int, ...]) -> Transform:
+    transform = _named(wanted, shape) if isinstance(wanted, str) else wanted
+    if transform.shape != shape:
+        raise ValueError(
+            f"The transform was built for shape {transform.shape}, but the samples have shape "
+            f"{shape}. Build it with the shape of one channel."
+        )
+    return transform
 
 
 def _candidates(shape: tuple[int, ...]) -> list[Transform]:

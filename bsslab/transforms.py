@@ -50,13 +50,6 @@ class Transform(ABC):
         """The same transform, for samples of another shape."""
         return type(self)(shape)
 
-    def check_shape(self, shape: tuple[int, ...]) -> None:
-        if self.shape != shape:
-            raise ValueError(
-                f"The transform was built for shape {self.shape}, but the samples have shape "
-                f"{shape}. Build it with the shape of one channel."
-            )
-
     def _grid(self, rows: Array) -> Array:
         return rows.reshape(len(rows), *self.shape)
 

@@ -1,10 +1,13 @@
 """Awkward inputs, and the right behaviour for each."""
 
+from types import SimpleNamespace
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from bsslab import METHODS, SeparationWarning, datasets, iterate, separate
-from bsslab.metrics import mixing_criterion
+from bsslab.metrics import mixing_criterion, sdr
 
 TRUTH = datasets.mix(datasets.ge_sources((2, 2000), 1), datasets.random_mixing(4, 2), snr=40)
 X = TRUTH.X
@@ -188,3 +191,85 @@ def test_extreme_thresholds(method, option):
         result = separate(X, 2, method=method, **{option: 1e4})
     assert np.isfinite(result.sources).all()
     assert np.isfinite(result.mixing).all()
+
+
+NAMES = ["left", "right", "<b>$up$", "down_$"]
+TABLE = pd.DataFrame(X.T, columns=NAMES)
+
+
+def test_a_tables_columns_are_named_channels():
+    result = separate(TABLE)
+    np.testing.assert_array_equal(result.sources, CLEAN.sources)
+    assert result.channel_names == NAMES
+    assert "left, right" in repr(result)
+    assert "&lt;b&gt;$up$" in result._repr_html_()
+    assert [text.get_text() for text in result.plot().axes[1].get_xticklabels()] == NAMES
+
+
+def test_a_wide_tables_rows_are_channels():
+    assert separate(TABLE.T).channel_names == NAMES
+    assert separate(pd.DataFrame(X)).channel_names is None
+
+
+@pytest.mark.parametrize(
+    "axis",
+    [{"Time (s)": np.arange(2000) / 250}, {"when": pd.date_range("2020", periods=2000)}],
+    ids=["named", "dates"],
+)
+def test_a_time_column_is_not_a_channel(axis):
+    result = separate(TABLE.assign(**axis, dead=0))
+    np.testing.assert_allclose(result.sources, CLEAN.sources, atol=1e-6)
+    assert result.warnings == [
+        f"Column {next(iter(axis))!r} is an axis and was left out.",
+        "Channel 4 (dead) is constant and was left out.",
+    ]
+
+
+def test_a_table_with_words_or_gaps():
+    with pytest.raises(ValueError, match=r"\['who'\] do not hold numbers"):
+        separate(TABLE.assign(who="me"))
+    gaps = TABLE.astype("Float64").assign(time=range(2000))
+    gaps.iloc[5, 1] = pd.NA
+    with pytest.raises(ValueError, match="1 NaN"):
+        separate(gaps)
+    assert np.flatnonzero(np.isnan(separate(gaps, mask=gaps.isna()).sources[0])) == [5]
+
+
+def test_anything_with_values_and_channel_names():
+    values = np.ma.masked_invalid(with_gaps())
+    result = separate(SimpleNamespace(values=values, channel_names=NAMES))
+    assert result.channel_names == NAMES
+    np.testing.assert_array_equal(result.sources, separate(list(values)).sources)
+    with pytest.raises(ValueError, match="3 channel names"):
+        separate(SimpleNamespace(values=X, channel_names=NAMES[:3]))
+
+
+def test_a_result_applies_to_new_data():
+    shifted = X + np.array([[5], [-3], [0], [9]])
+    result = separate(shifted[:, :1500])
+    np.testing.assert_allclose(result.apply(shifted[:, :1500]), result.sources, atol=0.05)
+    whole = result.apply(shifted)
+    np.testing.assert_allclose(result.apply(shifted[:, -1:]), whole[:, -1:])
+    cube = result.apply(shifted.T.reshape(40, 50, 4), channel_axis=-1)
+    np.testing.assert_allclose(cube.reshape(2, -1), whole)
+    assert sdr(CLEAN.apply(X), TRUTH.sources).min() > 25
+
+
+def test_applying_matches_names_and_checks_the_data():
+    result = separate(TABLE)
+    shuffled = TABLE[NAMES[::-1]].assign(extra=np.nan, who="me")
+    np.testing.assert_allclose(result.apply(shuffled[:3]), result.apply(X[:, :3]))
+    with pytest.raises(ValueError, match=r"\['left'\] are missing"):
+        result.apply(TABLE.rename(columns={"left": "port"}))
+    with pytest.raises(ValueError, match="3 channels, but the result has 4"):
+        result.apply(X[:3])
+    with pytest.raises(ValueError, match="3 NaN and 2 infinite"):
+        result.apply(with_gaps())
+    assert np.isnan(result.apply(np.ma.masked_invalid(with_gaps()))[0]).sum() == 5
+
+
+def test_a_nonnegative_result_applies_nonnegatively():
+    truth = datasets.tumours(imbalance=3)
+    sources = separate(truth.X[:, ::2], 3, nonnegative=True).apply(truth.X[:, 1::2])
+    assert sources.min() == 0
+    assert sdr(sources, truth.sources[:, 1::2]).min() > 15

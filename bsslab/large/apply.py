@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bsslab.arrays import Array
-from bsslab.inputs import Channels, Input, Mask, is_table, unpack
+from bsslab.inputs import Channels, is_table, unpack
 from bsslab.large.blocks import Block, Cube, extent
 from bsslab.large.run import fill
 from bsslab.mapped import allocate, release
@@ -15,10 +15,15 @@ from bsslab.observations import Observations, not_finite
 from bsslab.result import Separation
 
 
-def apply(result: Separation, X: Input, channel_axis: int, mask: Mask) -> Array:
+def apply(result: Separation, X: Any, channel_axis: int, mask: Any) -> Array:
     names, wanted = result.channel_names, len(result.mixing)
     if is_table(X) and channel_axis == 0 and _has_channels_as_columns(X, names, wanted):
         channel_axis = -1
+        if names and set(names) <= set(labels := list(map(str, X.columns))):
+            kept = np.isin(labels, names)  # the other columns may hold anything
+            if not callable(mask) and np.shape(mask) == X.shape:
+                mask = np.asarray(mask)[:, kept]
+            X = X.iloc[:, kept]
     data = unpack(X, channel_axis, mask, guard=False, keep=names or ())
     rows = _matching_rows(data, names, wanted)
     kept = result.mixing.any(axis=1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bsslab.arrays import Array, unit_columns
 from bsslab.denoise import predict_noise
-from bsslab.large.blocks import Block
+from bsslab.large.blocks import Block, extent
 from bsslab.nonnegative.cone import Cone, local_mean, project_uncentred, sample_levels
 from bsslab.nonnegative.palm import reweighted
 from bsslab.nonnegative.solve import solve_nonnegative
@@ -53,9 +53,9 @@ class SignedFit:
         problem = self.problem(self.frame.observe(block))
         if problem is None:
             return None
-        inner = np.zeros(block.shape)
-        inner[block.inner] = 1
-        if not inner.all():
+        if extent(block.inner) != block.shape:
+            inner = np.zeros(block.shape, np.float32)
+            inner[block.inner] = 1
             share = problem.transform.spread(inner.ravel())
             problem = replace(problem, used=problem.used & (share > 0.5))
         return statistic(problem) if problem.used.sum() > FEWEST_SAMPLES else None

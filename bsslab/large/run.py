@@ -57,7 +57,6 @@ def drive_blocks(
     sampler = Sampler(cube, surveyed, n_sources, seed)
     request = request_on(sampler.first())
     if not isinstance(request.transform, str):
-        request.transform.check_shape(cube.shape)
         request = replace(request, transform=request.transform.resized(request.observations.shape))
     return _steps(cube, surveyed, sampler, request, drive_request(request, nonnegative))
 

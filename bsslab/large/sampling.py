@@ -63,9 +63,11 @@ class Sampler:
         survey, shape = self.survey, self.survey.tile
         spread = self._order[index * self._size :]
         count = max(self._size - len(self._rare), self._size // 2, 1)
-        tiles = np.union1d(spread[:count], self._rare)
+        # Rare tiles go last, since some choices look only at the start, and take it as typical.
+        tiles = np.concatenate([spread[:count][~np.isin(spread[:count], self._rare)], self._rare])
         windows = [tile_at(corner, shape) for corner in survey.corners[tiles]]
-        blocks = [block for _, block in self.cube.map(_as_read, windows, "Sampling")]
+        read = {str(window): b for window, b in self.cube.map(_as_read, windows, "Sampling")}
+        blocks = [read[str(window)] for window in windows]
         axis = int(np.argmax(shape))
         grids = [block.rows.reshape(-1, *shape) for block in blocks]
         values = np.concatenate(grids, axis=axis + 1)

@@ -29,6 +29,7 @@ from bsslab.sparse.shared import starting_mixing
 LOWEST_FLOOR = 1e-8
 LONGEST_STEP = 0.4
 FLOOR_TUNINGS = 10
+SETTLED_RATIO = 0.08  # of one step to the last, this close to the solution
 MERGING = 0.02  # least eigenvalue of the correlation between sources
 
 
@@ -92,6 +93,8 @@ def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
     damping = min(state.damping / (1 - repeated), 1.7, LONGEST_STEP / (np.abs(newton).max() + TINY))
     error = np.sqrt(np.maximum(along / across, 1e-6) / count)
     remaining = np.abs(newton / error).max() * min(1, np.sqrt(np.vdot(newton, newton) / last))
+    if problem.pooled is not None and not state.last_step.any():
+        remaining *= SETTLED_RATIO  # which spares a pass over the data, just to see a null step
 
     tuned = (floor == state.floor).all() and (np.abs(noise - state.noise) <= 0.2 * noise).all()
     tunings_left = 0 if tuned and remaining < 30 else max(0, state.tunings_left - 1)
