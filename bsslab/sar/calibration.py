@@ -22,6 +22,7 @@ class Trial(NamedTuple):
     points: Points
     residual: Array
     cost: float
+    coloured: bool  # whether the residual is
 
 
 def with_known_psf(image: Array, psfs: tuple[PSF, ...]) -> tuple[Response, ...]:
@@ -63,16 +64,16 @@ def estimate(image: Array, valid: Array) -> tuple[tuple[Response, ...], str, Poi
 
     # Close pairs bend the spectrum as a window would, so look at what the ideal sinc leaves.
     ideal = _trial(image, valid, IDEAL)
-    coloured = not all(spectrum_along(ideal.residual, axis).flat for axis in (0, 1))
-    coloured &= bool(ideal.residual.std() > 10 * FAINTEST)
     gaps = np.linalg.norm(ideal.points.positions[:, None] - ideal.points.positions, axis=-1)
-    crowded = np.sum((gaps < joint.NEAR).sum(axis=1) > 1) > PSF_PRICE
+    # A wrong PSF turns each bright target into a cluster, and each faint one into a pair.
+    neighbours = (gaps < joint.NEAR).sum(axis=1) - 1
+    crowded = np.sum(neighbours > 1) >= 3 or np.sum(neighbours > 0) > 10
     notched = any(not s.flat and s.segments > 8 and s.power.min() < 0.3 for s in spectra)
     rivals = []
-    if coloured or notched:
-        rivals.append(_trial(image, valid, tuple(map(fit_response, spectra))))
-        if coloured and not crowded and all(s.segments > 8 for s in spectra if not s.flat):
-            return rivals[0].responses, fitted, Points()
+    if ideal.coloured or notched:
+        rivals.append(rival := _trial(image, valid, tuple(map(fit_response, spectra))))
+        if ideal.coloured and rival.coloured and all(s.flat or s.segments > 8 for s in spectra):
+            return rival.responses, fitted, Points()
     if crowded:  # if noise was added after focusing, only the targets carry the PSF
         loud = [
             spectrum_along(image, axis, equalise=False)._replace(segments=1e4) for axis in (0, 1)
@@ -104,4 +105,5 @@ def _trial(image: Array, valid: Array, responses: tuple[Response, ...]) -> Trial
     # Minus the log-likelihood at an unknown level, and a price for each parameter.
     fitted = len(points.amplitudes) + PSF_PRICE * (responses != IDEAL)
     misfit = residual.size * np.log(np.mean(np.abs(residual) ** 2) + FAINTEST**2)
-    return Trial(responses, points, residual, misfit + KAPPA**2 * fitted)
+    white = residual.std() < 10 * FAINTEST or all(spectrum_along(residual, d).flat for d in (0, 1))
+    return Trial(responses, points, residual, misfit + KAPPA**2 * fitted, not white)

@@ -13,7 +13,7 @@ ROOT_SPREAD = sqrt(gamma(1.5) / ROOT_MEAN**2 - 1)
 WINDOWS = (256, 49)  # independent samples in one quadrant: wide, then narrow
 DOUBT = (1.5, 3.5)  # standard errors by which each must differ from the estimate before it
 # An object, such as a vehicle: its most cells in all and along an axis, and the fewest in its core.
-OBJECT_AREA, OBJECT_LENGTH, OBJECT_CORE = 450, 36, 30
+OBJECT_AREA, OBJECT_LENGTH, OBJECT_CORE = 400, 36, 30
 OUTLINE, CORE = 4.0, 10.0  # dB above the ground
 
 
@@ -66,7 +66,7 @@ def bright_objects(image: Array, valid: Array, cells: Sequence[float]) -> Array:
     for label in np.flatnonzero(np.bincount(labels[core]) > OBJECT_CORE * cell):
         inside = labels == label
         compact = all(  # one that runs off the edge may be a corner of something large
-            0 < span.start and span.stop < min(size, span.start + OBJECT_LENGTH * length)
+            span.start > 0 and span.stop < min(size, span.start + OBJECT_LENGTH * length)
             for span, size, length in zip(boxes[label - 1], image.shape, cells, strict=True)
         )
         if compact and inside.sum() < OBJECT_AREA * cell:

@@ -49,8 +49,10 @@ def evaluate(patch: Patch, points: Points, data: Array | None = None) -> Fit:
     )
 
 
-def refine(patch: Patch, points: Points, data: Array | None = None, steps: int = 25) -> Fit:
-    """Move all the targets at once, until a step would gain far less than the noise."""
+def refine(
+    patch: Patch, points: Points, data: Array | None = None, steps: int = 25, enough: float = 0.0
+) -> Fit:
+    """Move all the targets at once, until a step would gain far less than the noise, or `enough`."""
     fit, count, damping = evaluate(patch, points, data), len(points.amplitudes), 1e-4
     if not count:
         return fit
@@ -71,13 +73,15 @@ def refine(patch: Patch, points: Points, data: Array | None = None, steps: int =
                 hessian[np.ix_(pair, pair)] += stiffness * np.outer(outwards, outwards)
         hessian.flat[:: 4 * count + 1] += damping * fit.hessian.diagonal() + TINY
         step = np.linalg.solve(hessian, gradient)
-        if step @ gradient < 0.02 * (fit.cost / fit.residual.size + FAINTEST**2):
+        if step @ gradient < max(enough, 0.02 * (fit.cost / fit.residual.size + FAINTEST**2)):
             break
         real, imaginary, *moves = step.reshape(4, count)
         moved = positions + np.transpose(moves).clip(-0.4 / patch.bands, 0.4 / patch.bands)
         trial = Points(moved.clip(-OUTSIDE, last + OUTSIDE), amplitudes + real + 1j * imaginary)
         if objective(tried := evaluate(patch, trial, data)) < objective(fit):
-            fit, damping = tried, max(damping / 10, 1e-9)
+            gain, fit, damping = objective(fit) - objective(tried), tried, max(damping / 10, 1e-9)
+            if patch.error and gain < 0.1 * count * fit.cost / fit.residual.size:
+                break  # an inexact model creeps on for ever, and gains nothing real
         else:
             damping = max(10 * damping, 1e-3)
     return fit

@@ -61,7 +61,7 @@ class Grid:
         """A bound on ‖[w₀·Φ, w₁·Ψᵥ, w₂·Ψₕ]‖²."""
         (rows, row_slopes), (columns, column_slopes) = (axis.gains for axis in self.axes)
         parts = [(rows, columns), (row_slopes, columns), (rows, column_slopes)]
-        return float(sum(w**2 * np.outer(*p) for w, p in zip(weights, parts, strict=True)).max())
+        return float(np.tensordot(np.square(weights), [np.outer(*part) for part in parts], 1).max())
 
     def thresholds(self, residual: Array, kappa: float) -> Array:
         """The Λ-map: κ times the rms that the clutter gives Φᴴ·residual, at each grid point."""
@@ -73,7 +73,7 @@ class Grid:
         """One target for each cluster of spikes, at their centroid, with the ℓ1 bias undone."""
         support = np.nonzero(alpha)
         places, spikes = self.places[support], alpha[support]
-        moves = np.zeros_like(places) if shifts is None else shifts[:, *support].T
+        moves = np.zeros_like(places) if shifts is None else np.moveaxis(shifts, 0, -1)[support]
         losses, free = thresholds[support] / self.patch.norm**2, np.ones(len(spikes), bool)
         reach = 1.001 * np.maximum(self.step, 0.4 / self.patch.bands)
         positions, amplitudes = [], []

@@ -17,7 +17,7 @@ NEAR = 2.5  # resolution cells
 
 def solve(patch: Patch, kappa: float, start: Points, rounds: int = ROUNDS) -> tuple[Points, bool]:
     """The targets, and whether the search came to its end."""
-    fit, tried = refine(patch, start), np.zeros(patch.apparent.shape)
+    fit, tried = refine(patch, start), np.zeros((*patch.apparent.shape, 2))
     gamble = patch.data.size <= SMALL and patch.noise_std is None
     for _ in range(rounds):
         fit, matched, floor = _prune(patch, fit, kappa)
@@ -44,7 +44,7 @@ def _only_speckle(patch: Patch, points: Points, matched: Array, level: Array) ->
 
 
 def _gamble(patch: Patch, fit: Fit, kappa: float) -> Fit | None:
-    """In little data a few targets pass for clutter. Take peaks on trust, and see if it collapses."""
+    """In little data, targets pass for clutter. Take peaks on trust, and see if it collapses."""
     trial = fit
     for _ in range(GAMBLES):
         matched = patch.matched(trial.residual)
@@ -102,11 +102,12 @@ def _candidates(patch: Patch, points: Points, matched: Array, floor: Array, trie
     found, heights = peaks(patch, matched, 0.85 * TRIAL_BESIDE * floor)
     gaps = _gaps(patch, found.positions, points.positions).min(axis=1, initial=np.inf)
     needed = thresholds(patch, points, found.positions, floor)
-    needed = needed * np.where(gaps < 1.6, TRIAL_BESIDE, TRIAL)
+    beside = (gaps < 1.6).astype(int)
+    needed = needed * np.where(beside, TRIAL_BESIDE, TRIAL)
     scores = heights / needed
-    # A place that failed gets another trial only when its case has grown stronger.
-    worthy = np.flatnonzero(scores > np.maximum(1, 1.2 * patch.at(tried, found.positions, FINE)))
-    worthy = worthy[:300]
+    # A place gets another trial when its case has grown stronger, or a target has come beside it.
+    before = np.choose(beside, patch.at(tried, found.positions, FINE).T)
+    worthy = np.flatnonzero(scores > np.maximum(1, 1.2 * before))[:300]
     places = found.positions[worthy]
     # Whatever could be a sidelobe of a taller peak waits until that one has been subtracted.
     # What a target leaves of a close pair has the strongest sidelobes of all.
@@ -115,18 +116,21 @@ def _candidates(patch: Patch, points: Points, matched: Array, floor: Array, trie
     crowded = np.tril(_gaps(patch, places, places) < NEAR, -1).any(axis=1)
     clear = heights[worthy] - spill.max(axis=1, initial=0) > 0.7 * needed[worthy]
     chosen = worthy[clear & ~crowded]
-    for place, score in zip(found.positions[chosen], scores[chosen], strict=True):
-        row, column = np.rint(FINE * place).astype(int)
-        tried[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = score
+    for k in chosen:
+        row, column = np.rint(FINE * found.positions[k]).astype(int)
+        tried[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2, beside[k]] = scores[k]
     return found.take(chosen)
 
 
 def _prune(patch: Patch, fit: Fit, kappa: float) -> tuple[Fit, Array, Array]:
     """Drop each target without which the rest fit nearly as well: a likelihood-ratio test."""
+    proven: set[bytes] = set()  # targets that have passed the refit, with their neighbours
     while True:
         matched = patch.matched(fit.residual)
-        floor = kappa * patch.level(matched)
         points, count = fit.points, len(fit.points.amplitudes)
+        # Each target takes some clutter with it. That must not lower the floor for the next.
+        left = 1 - 3 * count * np.prod(patch.cells) / patch.data.size * (patch.noise_std is None)
+        floor = kappa / max(left, 0.1) ** 0.5 * patch.level(matched)
         if not count:
             return fit, matched, floor
         needed = thresholds(patch, points, points.positions, floor) ** 2
@@ -139,11 +143,17 @@ def _prune(patch: Patch, fit: Fit, kappa: float) -> tuple[Fit, Array, Array]:
                 continue
             # Wald's test is too harsh on close pairs, so refit the neighbours and see.
             rest = np.flatnonzero(near[k] & (np.arange(count) != k))
-            alone = fit.residual + patch.image(points.take(near[k]))
-            without = refine(patch, points.take(rest), alone, steps=10)
-            if without.cost - fit.cost < needed[k]:
-                kept[k], settled[near[k]] = False, True
+            if abs(amplitudes[k]) ** 2 * fit.hessian[k, k] >= needed[k]:
+                group = np.rint(2 * points.positions[[k, *rest]]).tobytes()
+                if group in proven:
+                    continue
+                alone = fit.residual + patch.image(points.take(near[k]))
+                without = refine(patch, points.take(rest), alone, 8, enough=0.03 * needed[k])
+                if without.cost - fit.cost >= needed[k]:
+                    proven.add(group)
+                    continue
                 positions[rest], amplitudes[rest] = without.points
+            kept[k], settled[near[k]] = False, True
         if kept.all():
             return fit, matched, floor
         fit = refine(patch, Points(positions, amplitudes).take(kept))

@@ -56,7 +56,7 @@ class Axis:
                 self.precision = self.root @ self.root
         atoms = self.atoms(self.grid)[0]
         filters = atoms if self.precision is None else self.precision @ atoms
-        self.norms = np.sqrt(np.vecdot(atoms, filters, axis=0).real)
+        self.norms = np.sqrt(np.vecdot(atoms.T, filters.T).real)
         self.matcher = (atoms / self.norms).conj().T.astype(np.complex64)
         self.footprints = np.abs(atoms.T) ** 2 / np.sum(np.abs(atoms) ** 2, axis=0)[:, None]
         # The matched filter's output in clutter of rms 1: its rms, and its rms bandwidth.
@@ -141,11 +141,11 @@ class Patch:
     @staticmethod
     def at(values: Array, positions: Array, per_pixel: int = 1) -> Array:
         """The entries of a map that lie nearest to these positions."""
-        nearest = np.rint(positions * per_pixel).astype(int).clip(0, np.array(values.shape) - 1)
+        nearest = np.rint(positions * per_pixel).astype(int).clip(0, np.array(values.shape[:2]) - 1)
         return values[tuple(nearest.T)]
 
     def sidelobes(self, positions: Array, sources: Array, width: ArrayLike) -> Array:
-        """A 1/distance envelope of each source (column) at each position, flat for `width` cells."""
+        """A 1/distance envelope, flat for `width` cells: positions × sources."""
         cells = np.abs(positions[:, None] - sources) * self.bands
         return (width / np.maximum(cells, width)).prod(axis=-1)
 

@@ -37,7 +37,7 @@ def simulate(
 
     Parameters
     ----------
-    targets : their positions, or how many to scatter, `spacing` pixels from each other and the edge.
+    targets : their positions, or how many to scatter, `spacing` px from each other and the edge.
     snr : 20·log10|amplitude|, for all or for each: the SNR in dB where the clutter's rms is 1.
     phases : in radians; random by default.
     clutter : its rms: a number, or an array that broadcasts to `shape`.
@@ -88,8 +88,8 @@ def _scatter(count: int, sizes: Array, spacing: float, rng: np.random.Generator)
 
 def _speckle(level: Array, psfs: Sequence[PSF], rng: np.random.Generator) -> Array:
     """White ground, seen through the PSF. Padding keeps opposite edges independent."""
-    pads = [(0, 0) if psf.ideal else (n, n) for psf, n in zip(psfs, level.shape, strict=True)]
-    pads = np.minimum(pads, 256)
+    margins = [min(n, 256) * (not psf.ideal) for psf, n in zip(psfs, level.shape, strict=True)]
+    pads = [(margin, margin) for margin in margins]
     ground = np.pad(level, pads, "edge")
     field = ground * (rng.normal(size=(*ground.shape, 2)) @ [1, 1j]) / np.sqrt(2)
     for axis, psf in enumerate(psfs):

@@ -37,7 +37,7 @@ class Spectrum(NamedTuple):
     @property
     def gapped(self) -> bool:
         """Whether a part of it is nearly empty, as no handful of targets could make it."""
-        quiet = np.mean(self.power < 0.1)
+        quiet = float(np.mean(self.power < 0.1))
         return self.segments > 8 and quiet > 0.03 + 0.3 / self.segments and not self.flat
 
 
@@ -102,7 +102,10 @@ def fit_response(spectrum: Spectrum) -> Response:
         least_squares(misfit, start, bounds=(low, high), x_scale="jac", ftol=1e-4, max_nfev=40)
         for start in starts
     ]
-    return response(min(fits, key=lambda fit: fit.cost).x)
+    best = min(fits, key=lambda fit: fit.cost).x
+    if best[0] > 0.98 and abs(best[1]) < 0.03:  # with no gap to mark its ends, take the usual band
+        best[:2] = 1, 0
+    return response(best)
 
 
 def white_share(spectrum: Spectrum, psf: PSF) -> float:

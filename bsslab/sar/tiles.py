@@ -14,7 +14,7 @@ import numpy as np
 
 from bsslab.arrays import TINY, Array
 from bsslab.sar.clutter import WINDOWS, clutter_level, threshold_factor
-from bsslab.sar.fit import OUTSIDE, amplitude_caps, covariance, evaluate
+from bsslab.sar.fit import amplitude_caps, covariance, evaluate
 from bsslab.sar.patch import FAINTEST, Patch, Points, Response
 
 SIDE, STRIP = 128, 256  # the longest tile of an image, and of a signal
@@ -69,8 +69,8 @@ class Problem:
     def kappa(self, false_alarms: float) -> float:
         patch = self.patch(self.tiles[0])
         axes = [axis for axis in patch.axes if axis.size > 1]
-        pixels = np.count_nonzero(self.valid)
-        samples = min(min(pixels, patch.data.size) / np.prod(patch.cells), 4 * WINDOWS[0])
+        pixels = int(self.valid.sum())
+        samples = min(min(pixels, patch.data.size) / np.prod(patch.cells), WINDOWS[0])
         spreads = [axis.spread for axis in axes]
         known = self.noise_std is not None
         return threshold_factor(false_alarms, pixels, spreads, np.inf if known else max(samples, 8))
@@ -129,11 +129,9 @@ def _describe(problem: Problem, points: Points, finished: bool) -> Solution:
     targets, clutter = np.zeros_like(problem.image), np.zeros(shape)
     pixels = np.rint(points.positions).clip(0, shape - 1)
     for tile in problem.tiles:
-        near = _beyond(points.positions, tile.core).max(axis=1) <= max(SHARED, OUTSIDE)
-        patch, local = (
-            problem.patch(tile, points.take(~near)),
-            _moved(points.take(near), -tile.origin),
-        )
+        near = _beyond(points.positions, tile.core).max(axis=1) <= SHARED
+        patch = problem.patch(tile, points.take(~near))
+        local = _moved(points.take(near), -tile.origin)
         fit = evaluate(patch, local)
         patch.objects = np.zeros(patch.data.shape, bool)  # what is left of them disturbs the fit
         owned = _beyond(pixels[near], tile.core).max(axis=1) == 0
@@ -163,7 +161,7 @@ def _describe(problem: Problem, points: Points, finished: bool) -> Solution:
 
 
 def _spans(size: int, longest: int) -> list[tuple[slice, slice]]:
-    """Cores that cover an axis, each in a window. The windows are of one size, to share matrices."""
+    """Cores that cover an axis, each in a window. Windows of one size share their matrices."""
     if size <= longest:
         return [(slice(0, size), slice(0, size))]
     edges = np.linspace(0, size, -(-size // (longest - 2 * MARGIN)) + 1).astype(int).tolist()

@@ -153,7 +153,8 @@ class CBPLab(Lab):
             f"scene = {call('sar.simulate', *arguments, **self._targets())}\n"
             f"for method, rho in (('fista', {int(self.rho)}), ('cbp', {int(self.rho)}), "
             "('auto', None)):\n    found = bsslab.sar.extract_targets(\n"
-            f"        scene.image, method, psf=sar.PSF(), rho=rho, kappa={self.kappa}{known}\n    )\n"
+            "        scene.image, method, psf=sar.PSF(), rho=rho, "
+            f"kappa={self.kappa}{known}\n    )\n"
             f"    print(1000 * np.abs(found.positions - {self.position}).min(initial=np.inf))"
         )
 
