@@ -3,6 +3,7 @@
 Both start a fresh interpreter, are told the number of sources, and write an .npz.
 """
 
+import os
 import subprocess
 import sys
 from functools import partial
@@ -59,7 +60,14 @@ def cases(folder: Path, real: Path, seed: int):
 
 
 def run(folder: Path, *command: object) -> None:
-    done = subprocess.run([sys.executable, *map(str, command)], cwd=folder, capture_output=True)
+    # Both sides keep their bytecode, as installed packages do.
+    cached = os.environ | {
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": str(folder / "pyc"),
+    }
+    done = subprocess.run(
+        [sys.executable, *map(str, command)], cwd=folder, env=cached, capture_output=True
+    )
     assert done.returncode in (0, 3), done.stderr
 
 

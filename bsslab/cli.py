@@ -9,6 +9,9 @@ from bsslab import __version__
 from bsslab.commands import add_separate, add_targets, for_terminal
 from bsslab.lessons import copy_lessons, jupyter_command
 
+# An upload is one websocket message, and by default one above 10 MB is dropped without a word.
+UPLOADS = f"--ServerApp.tornado_settings={ {'websocket_max_message_size': 500 * 10**6} }"
+
 
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="bsslab", description="Sparse blind source separation.")
@@ -44,7 +47,7 @@ def _lab(options: argparse.Namespace) -> int:
     print(f"Lessons in {options.folder}: {len(copied)} copied, {len(kept)} kept.", flush=True)
     if options.copy_only:
         return 0
-    extra = ["--no-browser"] * options.no_browser
+    extra = [UPLOADS, *["--no-browser"] * options.no_browser]
     if options.port is not None:
         extra.append(f"--port={options.port}")
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in most containers

@@ -11,6 +11,7 @@ from bsslab.arrays import TINY, Array
 from bsslab.domain import choose_domain
 from bsslab.identifiability import axis_evidence
 from bsslab.inputs import Input, Mask
+from bsslab.mapped import is_stored, release
 from bsslab.metrics import align
 from bsslab.observations import observe
 from bsslab.result import Separation
@@ -49,7 +50,7 @@ def excerpt(result: Separation, most_values: int = 2**22) -> Separation:
         sides[sides.argmax()] //= 2
     window = (slice(None), *map(slice, (shape - sides) // 2, (shape + sides) // 2))
     return replace(
-        result, sources=np.array(result.sources[window]), data=np.array(result.data[window], float)
+        result, sources=_copied(result.sources[window]), data=_copied(result.data[window])
     )
 
 
@@ -123,3 +124,14 @@ def identifiability(result: Separation) -> Array:
 def _left_out(result: Separation) -> Array:
     """The mask that repeats the result's choice of channels and samples."""
     return np.logical_or.outer(~result.mixing.any(axis=1), np.isnan(result.sources[0]))
+
+
+def _copied(window: Any) -> Array:
+    """Row by row from a map, since each touch can bring in megabytes around it."""
+    if not isinstance(window, np.ndarray) or not is_stored(window):
+        return np.array(window, float)
+    copy, outer = np.empty(window.shape), int(np.argmax(window.strides))
+    for target, source in zip(*(np.moveaxis(a, outer, 0) for a in (copy, window)), strict=True):
+        target[:] = source
+        release(window)
+    return copy

@@ -97,7 +97,12 @@ def test_spectra_with_axes_along_the_top_and_the_side(read):
 
 def test_names_that_only_look_like_axes_are_channels(read):
     assert_array_equal(read("T,sample a,energy\n" + lines(X.T, ",")), X)
-    assert_array_equal(read("400,500,600\n" + lines(X.T, ","), channel_axis=1).values[:, -40:], X)
+
+
+def test_wavelengths_as_names_are_not_data(read):
+    data = read("400,500,600\n" + lines(X.T, ","))
+    assert_array_equal(data, X)
+    assert data.wavelengths.tolist() == [400, 500, 600]
 
 
 @pytest.mark.parametrize("cell", ["", "NaN", "n/a", "#DIV/0!", "inf"])

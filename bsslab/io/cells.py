@@ -12,6 +12,7 @@ import numpy as np
 from bsslab.arrays import Array
 from bsslab.io.data import AmbiguousFile, ReadError
 
+BATCH = 256  # lines
 SAMPLED = 60  # lines from which the layout is learned; every line is then held to it
 COMMENTS = ("#", "%", "//", "```")
 MISSING = re.compile(r"|-+|\?|n/?a|null|none|[+-]?(nan|inf(inity)?)|#[a-z/0]+[!?]?", re.IGNORECASE)
@@ -62,7 +63,8 @@ def parse(text: str, decimal: str | None) -> Grid:
 
     decimal = decimal or _decimal([row[k] for row in rows for k in filled], delimiter)
     first = _split(body[0][1], delimiter)
-    numbered = not header and _is_numbered_header(first, width, decimal)
+    fractional = sum(decimal in row[k] for row in rows for k in filled) / len(rows) / len(filled)
+    numbered = not header and _is_numbered_header(first, width, decimal, fractional > 0.8)
     if numbered:
         header, body = [""] * (width - len(first)) + first, body[1:]
     numbers, texts = _convert(body, delimiter, decimal, numeric, width)
@@ -118,6 +120,8 @@ def _delimiter(sample: list[str], decimal: str | None) -> str | None:
 
 
 def _split(line: str, delimiter: str | None) -> list[str]:
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(delimiter)]
     line = line if delimiter else line.strip().replace("\t", " ")
     cells = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
@@ -159,10 +163,12 @@ def _header(above: list[list[str]], least: int, width: int) -> tuple[list[str], 
     return rows[0] if rows else [], []
 
 
-def _is_numbered_header(row: list[str], width: int, decimal: str) -> bool:
-    """Wavelengths or times beside a corner cell, or the 0, 1, 2 that pandas writes."""
+def _is_numbered_header(row: list[str], width: int, decimal: str, over_fractions: bool) -> bool:
+    """Coordinates beside a corner cell, rising whole numbers over fractions, or pandas' 0, 1, 2."""
     if len(row) > 1 and row == [str(k) for k in range(len(row))]:
         return True
+    if over_fractions and len(row) > 1 and all(map(str.isdecimal, row)):
+        return bool((np.diff(np.array(row, float)) > 0).all())
     corner = len(row) == width - 1 or not NUMBER.fullmatch(row[0])
     cells = [cell for cell in row[len(row) == width :] if cell]
     if not corner or len(cells) < 2 or not all(map(NUMBER.fullmatch, cells)):
@@ -196,32 +202,45 @@ def _decimal(cells: list[str], delimiter: str | None) -> str:
 def _convert(
     body: list[tuple[int, str]], delimiter: str | None, decimal: str, numeric: list[int], width: int
 ) -> tuple[Array, dict[int, list[str]]]:
-    texts: dict[int, list[str]] = {k: [] for k in range(width) if k not in numeric}
     if not body:
         raise ReadError("It holds no rows of numbers. Check that the export finished.")
-    if not texts and (decimal == "." or not any("." in line for _, line in body)):
-        with suppress(ValueError):  # NumPy is ten times faster, but takes only clean rows
-            clean = [line.replace(decimal, ".") for _, line in body]
-            numbers = np.loadtxt(clean, delimiter=delimiter, comments=None, quotechar='"', ndmin=2)
-            if numbers.shape[1] == width:
-                return numbers, texts
-    numbers, least = np.empty((len(body), len(numeric))), None
-    for index, (number, line) in enumerate(body):
+    texts: dict[int, list[str]] = {k: [] for k in range(width) if k not in numeric}
+    first = _split(body[0][1], delimiter)
+    least = width - (len(first) < width or not first[-1])  # a trailing separator may be left off
+
+    def row_of(number: int, line: str) -> list[float]:
         row = _split(line, delimiter)
-        least = least or len(row) - (len(row) == width and not row[-1])  # a trailing separator
-        if len(row) < max(least, width - 1) or any(row[width:]):
+        if len(row) < least or any(row[width:]):
             raise ReadError(
                 f"Line {number} has {len(row)} cells, and the rest of the table has {width}. "
                 "Complete or remove that line."
             )
         row.append("")
+        for k, cells in texts.items():
+            cells.append(row[k])
         try:
-            numbers[index] = [to_number(cell := row[k], decimal) for k in numeric]
+            return [to_number(cell := row[k], decimal) for k in numeric]
         except ValueError:
             raise ReadError(
                 f"Line {number} has {cell!r} where a number with the decimal mark {decimal!r} "
                 "belongs. Write a plain number there, or leave the cell empty."
             ) from None
-        for k, cells in texts.items():
-            cells.append(row[k])
+
+    numbers = np.empty((len(body), len(numeric)))
+    for start in range(0, len(body), BATCH):
+        batch = body[start : start + BATCH]
+        clean = None if texts else _clean([line for _, line in batch], delimiter, decimal, width)
+        numbers[start : start + BATCH] = (
+            [row_of(*line) for line in batch] if clean is None else clean
+        )
     return numbers, texts
+
+
+def _clean(lines: list[str], delimiter: str | None, decimal: str, width: int) -> Array | None:
+    """NumPy is ten times faster, but takes only full rows of plain numbers."""
+    if decimal == "." or not any("." in line for line in lines):
+        with suppress(ValueError):
+            lines = [line.replace(decimal, ".") for line in lines]
+            numbers = np.loadtxt(lines, delimiter=delimiter, comments=None, quotechar='"', ndmin=2)
+            return numbers if numbers.shape == (len(lines), width) else None
+    return None

@@ -10,7 +10,7 @@ from spectral.io import envi
 
 from bsslab.io.data import Data, ReadError, Wishes
 from bsslab.io.formats import envi_header
-from bsslab.io.values import masked, stored
+from bsslab.io.values import masked, stored, write_raw
 
 LAYOUTS = {
     "bsq": ("bands", "lines", "samples"),
@@ -68,8 +68,7 @@ def write(paths: list[Path], data: Data) -> None:
     header |= {"header offset": 0, "data type": 4, "interleave": "bsq", "byte order": 0}
     envi.write_envi_header(paths[0], header | {"band names": data.channel_names})
     with paths[1].open("wb") as file:
-        for source in data.values:
-            source.astype("<f4").tofile(file)
+        write_raw(file, data.values, "<f4")
 
 
 def _both_files(path: Path) -> tuple[Path, Path]:

@@ -10,9 +10,10 @@ from astropy.io import fits
 
 from bsslab.arrays import Array
 from bsslab.io.data import Data, ReadError, Wishes
-from bsslab.io.values import channels_first, check_size, masked, pick, stored, which_axis
+from bsslab.io.values import channels_first, check_size, masked, pick, stored, which_axis, write_raw
 
 TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
+RECORD = 2880  # bytes
 SPECTRAL = r"FREQ|ENER|WAV|AWAV|VRAD|VOPT|ZOPT|VELO|FELO|BETA|LAMBDA"
 # Cards that describe the stored values or one band, and so do not hold for sources.
 STALE = r"BSCALE|BZERO|BLANK|DATAM(IN|AX)|CHECKSUM|DATASUM|EXTNAME|FILTER|WAVELNTH|WAVEUNIT"
@@ -74,8 +75,12 @@ def write(paths: list[Path], data: Data) -> None:
     if any(name.startswith("CD1_") for name in header):  # a missing CD card would mean zero
         header[f"CD{data.values.ndim}_{data.values.ndim}"] = 1.0
     header.add_history("Separated into sources by bsslab")
+    unit = fits.PrimaryHDU(np.broadcast_to(np.float32(0), data.shape), header)
+    unit.verify("silentfix+ignore")
     with paths[0].open("wb") as file:
-        fits.PrimaryHDU(data.values.astype(">f4"), header).writeto(file, "silentfix+ignore")
+        file.write(unit.header.tostring().encode("ascii", "replace"))
+        write_raw(file, data.values, ">f4")
+        file.write(bytes(-file.tell() % RECORD))
 
 
 def sky(header: Any) -> Any:

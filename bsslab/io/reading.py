@@ -10,8 +10,8 @@ import numpy as np
 
 from bsslab.io.data import AmbiguousFile, Data, ReadError, Wishes, by, listed
 from bsslab.io.formats import envi_header, format_of, module_for, needing_extra
-from bsslab.io.values import check_size, lazy
-from bsslab.mapped import is_stored, release
+from bsslab.io.values import check_size, lazy, slabs
+from bsslab.mapped import is_stored
 
 PathLike = str | os.PathLike[str]
 LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
@@ -222,9 +222,8 @@ def _mask_notes(data: Data) -> list[str]:
         return []
     mask = np.ma.getmaskarray(data.values)
     counts = np.zeros(len(mask), int)
-    for index, plane in enumerate(mask):
-        counts[index] = np.count_nonzero(plane)
-        release(mask)
+    for slab in slabs(mask):
+        counts[slab[0]] += [np.count_nonzero(plane) for plane in mask[slab]]
     whole = counts == mask[0].size
     names = [data.channel_names[index] for index in np.flatnonzero(whole)]
     notes = [f"Bad or empty channels, masked: {listed(names)}."] if names else []

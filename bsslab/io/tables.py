@@ -73,7 +73,7 @@ def read(path: Path, wishes: Wishes, kind: str) -> Data:
     named = any(names) and top is None
     known = int(not (labels and numbers.shape[1] > 4 * len(numbers))) if named else None
     if known is None and (wishes.one_of_several or (side is not None and top is None)):
-        known = int(side is not None or len(numbers) > numbers.shape[1])
+        known = int(len(numbers) > numbers.shape[1])
     values, inferred = channels_first(numbers, wishes, known)
     if values.strides == numbers.strides and values.shape == numbers.shape:  # a channel per row
         names, side, top, side_name = labels, top, side, "" if top is None else "axis"

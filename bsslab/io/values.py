@@ -1,10 +1,10 @@
 """What all readers do to an array: check its size, find its channels, and mask what is missing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import prod
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -67,6 +67,23 @@ class _Window:
         block = np.array(self._values[index])
         release(self._values)
         return block
+
+
+def slabs(values: Array) -> Iterator[tuple[slice, ...]]:
+    """Windows that follow the order of storage, so that a pass over a map holds little of it."""
+    axis = int(np.argmax(values.strides))
+    step = max(1, BLOCK * values.shape[axis] // values.size)
+    for start in range(0, values.shape[axis], step):
+        yield (*[slice(None)] * axis, slice(start, start + step))
+        release(values)
+
+
+def write_raw(file: IO[bytes], values: Array, dtype: str) -> None:
+    """A block at a time, since the values may be a map that is larger than memory."""
+    flat = values.reshape(-1)
+    for start in range(0, flat.size, BLOCK):
+        file.write(flat[start : start + BLOCK].astype(dtype).tobytes())
+        release(values)
 
 
 def channels_first(
@@ -169,8 +186,9 @@ def _scan(values: Array, flags: Sequence[float], bad: Array) -> Array | None:
             release(hidden)
         release(values)
     mask = hidden.transpose(np.argsort(order))
-    if found:
-        mask[bad.ravel()] = True
+    if found and bad.any():
+        for slab in slabs(mask):
+            mask[slab][bad.ravel()[slab[0]]] = True
     return mask if found else None
 
 

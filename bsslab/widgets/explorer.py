@@ -95,12 +95,12 @@ class Explorer(Lab):
             "How many sources?",
             "principal direction",
             "variance (dB)",
-            (400, 190),
+            (340, 190),
             "(dashed: noise)",
         )
         self._variances = self._evidence.add_lines([NEUTRAL], marker="circle", marker_size=24)
         self._ceiling = self._evidence.add_lines(["#D55E00"], line_style="dashed")
-        self._mixing = Chart("Mixing", "channel", "weight", (540, 190), "(dashed: for comparison)")
+        self._mixing = Chart("Mixing", "channel", "weight", (480, 190), "(dashed: for comparison)")
         self._columns = [self._mixing.add_lines(line_style=style) for style in ("solid", "dashed")]
         self._links = widgets.HTML().add_class("bsslab-drawer")
         self._outcome = widgets.VBox(

@@ -51,9 +51,8 @@ class FilePicker:
         self._options = widgets.Accordion([row(*self.fields.values())], titles=["How to read them"])
         self._options.layout.display = "none"
         self.question = row()
-        self.widget = widgets.VBox(
-            [row(self.uploader, *[self.listing] * bool(folder)), self.question, self._options]
-        )
+        picking = [widgets.HTML("or pick (Ctrl-click for several)"), self.listing] if folder else []
+        self.widget = widgets.VBox([row(self.uploader, *picking), self.question, self._options])
 
     def use(self, paths: Sequence[Path], options: Mapping[str, Any] | None = None) -> None:
         """Turn to these files, which are trusted. The options for the last ones are dropped."""

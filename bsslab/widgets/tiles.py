@@ -20,7 +20,7 @@ from bsslab.widgets.pictures import (
     wav,
 )
 
-SIDE, TRACE = 148, (56, 310)  # pixels
+SIDE, TRACE = 124, (52, 264)  # pixels
 LOWEST_SOUND, LONGEST_SOUND = 3000, 20  # Hz, and seconds
 
 
