@@ -42,5 +42,5 @@ def gram(left: Array, right: Array) -> Array:
 
 def strips(n_rows: int, n_columns: int) -> list[slice]:
     """Runs of columns that fit in the processor's cache, yet are long enough for BLAS."""
-    width = max(2**16 // n_rows, min(1024, 2**21 // n_rows), 1)
+    width = max(2**17 // n_rows, min(1024, 2**21 // n_rows), 1)
     return [slice(start, start + width) for start in range(0, n_columns, width)]

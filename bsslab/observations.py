@@ -65,7 +65,10 @@ class Observations:
         product, matrix = np.empty((len(matrix), len(self.valid))), matrix / self.scale
         origin = matrix @ self.mean[self.channels, None]
         with np.errstate(invalid="ignore", over="ignore"):  # from what lies under the mask
-            for columns in strips(*self.original.shape):
+            as_it_is = self.original.dtype == np.float64 and len(self.channels) == len(
+                self.original
+            )
+            for columns in [slice(None)] if as_it_is else strips(*self.original.shape):
                 part = self._kept(columns).astype(np.float64, copy=False)
                 np.subtract(matrix @ part, origin, out=product[:, columns])
         product[:, ~self.valid] = 0

@@ -16,6 +16,7 @@ SIGNIFICANT = 5.0  # standard errors
 RANK_TOLERANCE = 1e-12  # on eigenvalues of the correlation matrix
 MANY_SOURCES = 12
 MOST_SOURCES = 512  # every pair of sources is solved for and tested
+FEW_SAMPLES = 2048
 WHITE_ENOUGH = 0.15  # correlation between neighbouring samples
 
 Along = Callable[[Array], Array]  # the centred live samples along each of some directions
@@ -146,7 +147,9 @@ def _count_sources(covariance: Array, along: Along, rank: int, total: int) -> tu
     if rank < min(channels, total) - 1 and found > rank - max(4, rank // 2):
         found = rank  # noise would have filled the directions that are empty
     elif not 0 < found <= rank - spare:
-        found = _count_structured(vectors.T[:rank], along)
+        # A few samples of more data could not show structure that is there.
+        blind = len(weakest) < min(total, FEW_SAMPLES)
+        found = rank if blind else _count_structured(vectors.T[:rank], along)
     reason = (
         "the other directions hold only noise" if found < rank else "no direction is mere noise"
     )

@@ -11,7 +11,7 @@ import pytest
 
 import bsslab
 from bsslab import SeparationWarning, datasets, iterate, mapped, separate
-from bsslab.large import blocks, sampling
+from bsslab.large import blocks
 from bsslab.metrics import mixing_criterion, sdr
 from bsslab.nonnegative.solve import solve_nonnegative
 from bsslab.transforms import Wavelet
@@ -26,7 +26,7 @@ def _small_memory(monkeypatch):
     """So that small data is cut into many blocks and regions, and sampled sparsely."""
     monkeypatch.setattr(blocks, "LARGEST_BLOCK", 2**14)
     monkeypatch.setattr(blocks, "REGION_MEMORY", 2**20)
-    monkeypatch.setattr(sampling, "LARGEST_SAMPLE", 2**14)
+    monkeypatch.setattr(blocks, "LARGEST_SAMPLE", 2**14)
     monkeypatch.setattr(mapped, "LARGEST_IN_MEMORY", 2**16)
 
 
@@ -89,7 +89,7 @@ def test_other_methods(method):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_source_in_one_small_corner_is_found(monkeypatch, seed):
-    monkeypatch.setattr(sampling, "LARGEST_SAMPLE", 2**16)
+    monkeypatch.setattr(blocks, "LARGEST_SAMPLE", 2**16)
     sources = datasets.ge_sources((3, 600, 800), 0.7, seed)
     sources[2, :-15] = sources[2, :, :-15] = 0
     truth = datasets.mix(sources * [[[1]], [[1]], [[40]]], TRUTH.mixing, snr=30)
@@ -265,3 +265,8 @@ def test_nonnegative_least_squares_is_optimal(n_sources):
     assert sources.min() == 0
     assert gradient.min() > -1e-6
     assert np.abs(gradient * sources).max() < 1e-6
+
+
+def test_sources_are_not_dropped_when_the_tiles_are_nearly_empty():
+    truth = datasets.mix(datasets.spike_sources((3, 500_000), 0.001), datasets.random_mixing(4, 3))
+    assert mixing_criterion(by_blocks(truth.X).mixing, truth.mixing) > 40

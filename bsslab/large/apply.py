@@ -20,10 +20,10 @@ def apply(result: Separation, X: Any, channel_axis: int, mask: Any) -> Array:
     if is_table(X) and channel_axis == 0 and _has_channels_as_columns(X, names, wanted):
         channel_axis = -1
         if names and set(names) <= set(labels := list(map(str, X.columns))):
-            kept = np.isin(labels, names)  # the other columns may hold anything
+            named = np.isin(labels, names)  # the other columns may hold anything
             if not callable(mask) and np.shape(mask) == X.shape:
-                mask = np.asarray(mask)[:, kept]
-            X = X.iloc[:, kept]
+                mask = np.asarray(mask)[:, named]
+            X = X.iloc[:, named]
     data = unpack(X, channel_axis, mask, guard=False, keep=names or ())
     rows = _matching_rows(data, names, wanted)
     kept = result.mixing.any(axis=1)

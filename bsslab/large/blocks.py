@@ -17,6 +17,8 @@ from bsslab.mapped import is_stored, release
 
 LARGEST_BLOCK = 2**17  # samples: more only overflows the processor's cache
 BLOCK_MEMORY = 2**27  # bytes
+LARGEST_SAMPLE = 2**18
+SAMPLE_MEMORY = 2**28  # bytes
 REGION_MEMORY = 2**27  # bytes of a Dask array that are computed at once
 LONGEST_FRAME = 2048
 SHORTEST_CUT = 32  # an axis is cut no shorter than half of this while another can be cut
@@ -50,6 +52,11 @@ class Cube:
         """The bytes to work in: this share of the data's size, if the data is in memory too."""
         values = self.data.values
         return most if is_stored(values) else int(np.clip(share * values.nbytes, 2**22, most))
+
+    def sample_size(self, n_sources: int) -> int:
+        """How many samples a whole fit may take."""
+        per_sample = working_bytes(n_sources) + 3 * self.sample_bytes
+        return min(self.memory(2.2, SAMPLE_MEMORY) // per_sample, LARGEST_SAMPLE)
 
     def blocks(self, n_sources: int, share: float = 0.7) -> list[Window]:
         """Windows that cover the data, each small enough for work on this many sources."""

@@ -38,7 +38,7 @@ class SignedFit:
 
     def problem(self, here: Observations) -> Problem | None:
         """The block, posed as the sample was; None if it holds next to nothing."""
-        if here.unpadded.sum() <= max(FEWEST_SAMPLES, len(here.channels)):
+        if here.unpadded.sum() <= FEWEST_SAMPLES or here.live.sum() > here.unpadded.sum():
             return None
         samples, transform = (
             here.project(self.subspace.projector),

@@ -11,9 +11,9 @@ import numpy as np
 from bsslab.arrays import Array, strips, unit_columns
 from bsslab.assemble import assemble
 from bsslab.auto import drive_request
-from bsslab.large.blocks import Block, Cube, extent, working_bytes
+from bsslab.large.blocks import SAMPLE_MEMORY, Block, Cube, extent, working_bytes
 from bsslab.large.fitted import ConeFit, Frame, SignedFit
-from bsslab.large.sampling import SAMPLE_MEMORY, Sampler
+from bsslab.large.sampling import Sampler
 from bsslab.large.survey import Survey, survey
 from bsslab.mapped import allocate, check_room, is_stored, release
 from bsslab.methods import Method
@@ -25,6 +25,7 @@ from bsslab.problem import Problem
 from bsslab.result import Separation
 from bsslab.solver import Iterate, Run, drive, finish
 from bsslab.sparse import newton, semi_blind
+from bsslab.subspace import RankError
 
 MOST_DRAWS = 16
 MOST_PASSES = 30
@@ -77,7 +78,7 @@ def _steps(
             yield on_cube(last)
     problem = last.run.problem
     if isinstance(problem, Problem):
-        pooled = partial(_pooled, cube, SignedFit(_frame(surveyed, problem), problem))
+        pooled = partial(_pooled, cube, SignedFit(_frame(surveyed, problem), problem), problem)
         last = replace(last, run=replace(last.run, problem=replace(problem, pooled=pooled)))
     if last.stop_reason != "converged" or len(problem.observations.valid) == surveyed.n_live:
         yield on_cube(last)
@@ -113,7 +114,10 @@ def _averaged(first: Iterate, request: Request, mosaics: Iterator[Observations])
         again = replace(request, observations=mosaic)
         if isinstance(problem, Problem):
             again = replace(again, transform=problem.transform.resized(mosaic.shape))
-        other = finish(drive_request(again, params["nonnegative"]))
+        try:
+            other = finish(drive_request(again, params["nonnegative"]))
+        except RankError:  # these tiles lack a source
+            continue
         if other.stop_reason == "converged":
             found.append(align(other.mixing, first.mixing).columns(other.mixing))
         del again, other, mosaic  # before the next one is read
@@ -130,11 +134,14 @@ def _averaged(first: Iterate, request: Request, mosaics: Iterator[Observations])
     return replace(first, state=first.state._replace(unmixing=np.linalg.inv(mixing)))
 
 
-def _pooled(cube: Cube, fit: SignedFit, statistic: Callable[[Problem], Array]) -> Array:
-    windows = cube.blocks(fit.subspace.basis.shape[1], share=1.4)  # no sources take room yet
+def _pooled(
+    cube: Cube, fit: SignedFit, sample: Problem, statistic: Callable[[Problem], Array]
+) -> Array:
+    windows = cube.blocks(fit.subspace.basis.shape[1], share=2.8)  # no sources, and no denoising
     margin = MARGIN if len(fit.transform.bands) > 1 and len(cube.shape) > 1 else 0
     parts = cube.map(partial(fit.measure, statistic), windows, "Refining", margin)
-    return np.asarray(sum(part for _, part in parts if part is not None))
+    total = sum(part for _, part in parts if part is not None)
+    return total if isinstance(total, np.ndarray) else statistic(sample)  # every block is too bare
 
 
 def _frame(surveyed: Survey, problem: Problem | Cone) -> Frame:

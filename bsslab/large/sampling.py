@@ -9,13 +9,11 @@ from functools import partial
 import numpy as np
 
 from bsslab.arrays import Array
-from bsslab.large.blocks import Block, Cube, working_bytes
+from bsslab.large.blocks import Block, Cube
 from bsslab.large.survey import Survey, tile_at, tile_sums
 from bsslab.observations import Observations
 from bsslab.subspace import RANK_TOLERANCE, above_noise
 
-LARGEST_SAMPLE = 2**18
-SAMPLE_MEMORY = 2**28  # bytes
 GOLDEN = (5**0.5 - 1) / 2
 MISSED = 0.25  # of a direction's variance, in the sample against in all the data
 SEARCHES = 3
@@ -33,8 +31,7 @@ class Sampler:
         likely = n_sources or (likely if 0 < likely <= rank - 2 else rank)
         self._whiten = (vectors[:, :rank] / np.sqrt(values[:rank])).T[:likely]
 
-        per_sample = working_bytes(min(likely, 32)) + 3 * cube.sample_bytes
-        size = min(cube.memory(2.2, SAMPLE_MEMORY) // per_sample, LARGEST_SAMPLE)
+        size = cube.sample_size(min(likely, 32))
         # Steps of the golden ratio spread any run of tiles evenly. Fuller tiles come first.
         place = (np.arange(len(survey.filled)) * GOLDEN + np.random.default_rng(seed).random()) % 1
         emptiness = np.log2(survey.filled.max() / np.maximum(survey.filled, 1)).astype(int)

@@ -9,8 +9,8 @@ from bsslab.arrays import Array
 from bsslab.large.blocks import Block, Cube, extent, tile_shape
 from bsslab.observations import Observations, check_enough, not_finite, varying_channels
 
-TILE = 4096  # samples of an image
-LINE_TILE = 8192  # four of the longest lapped frames
+TILES = (256, 4096)  # the fewest and the most samples in a tile
+LINE_TILE = 8192  # for sound: four of the longest lapped frames
 
 
 class Moments(NamedTuple):
@@ -59,7 +59,9 @@ def survey(cube: Cube, visible: Array | None = None, channels: Array | None = No
     channels = np.flatnonzero(visible) if channels is None else channels
     windows = cube.blocks(0)
     smallest = tuple(np.min([extent(window) for window in windows], axis=0).tolist())
-    tile = tile_shape(smallest, LINE_TILE if len(smallest) == 1 else TILE)
+    # A material may be pure in few places, so a small sample is better spent on small tiles.
+    area = int(np.clip(cube.sample_size(4) // 32, *TILES))
+    tile = tile_shape(smallest, LINE_TILE if len(smallest) == 1 and cube.n_channels <= 16 else area)
 
     seen, n_valid, faults = np.zeros_like(visible), 0, np.zeros(2, int)
     low, high = np.full(len(visible), np.inf), np.full(len(visible), -np.inf)
