@@ -52,7 +52,7 @@ def evaluate(patch: Patch, points: Points, data: Array | None = None) -> Fit:
 def refine(
     patch: Patch, points: Points, data: Array | None = None, steps: int = 25, enough: float = 0.0
 ) -> Fit:
-    """Move all the targets at once, until a step would gain far less than the noise, or `enough`."""
+    """Move all the targets at once, until a step gains far less than the noise, or `enough`."""
     fit, count, damping = evaluate(patch, points, data), len(points.amplitudes), 1e-4
     if not count:
         return fit

@@ -37,9 +37,9 @@ class Points(NamedTuple):
 
 
 class Axis:
-    """The atoms along one axis, and the matrix that whitens its clutter."""
+    """The atoms along one axis, and its whitening matrix, unless `damping` is None."""
 
-    def __init__(self, size: int, response: Response, whiten: bool) -> None:
+    def __init__(self, size: int, response: Response, damping: float | None) -> None:
         from scipy.linalg import toeplitz
 
         self.size, self.psf, self.pixels = size, response.psf, np.arange(size)
@@ -50,9 +50,9 @@ class Axis:
             covariance = covariance + (1 - response.white) * toeplitz(
                 self.psf.correlation(self.pixels)
             )
-            if whiten:
+            if damping is not None:
                 powers, vectors = np.linalg.eigh(covariance)
-                self.root = (vectors / np.sqrt(powers + DAMPING * powers[-1])) @ vectors.conj().T
+                self.root = (vectors / np.sqrt(powers + damping * powers[-1])) @ vectors.conj().T
                 self.precision = self.root @ self.root
         atoms = self.atoms(self.grid)[0]
         filters = atoms if self.precision is None else self.precision @ atoms
@@ -92,9 +92,13 @@ class Patch:
     ) -> None:
         self.data, self.noise_std, self.others = data, noise_std, Points()
         self.valid = None if valid.all() else valid
-        self.axes = [axis_for(n, r, whiten) for n, r in zip(data.shape, responses, strict=True)]
+        # The edges of a mask spread power out of the band, which whitening would amplify.
+        edges = sum(np.count_nonzero(np.diff(valid, axis=d)) for d in (0, 1)) / valid.size
+        damping = DAMPING + round(2 * float(edges), 2) if whiten else None
+        self.axes = [axis_for(n, r, damping) for n, r in zip(data.shape, responses, strict=True)]
         self.bands = np.array([axis.psf.band for axis in self.axes])
         self.cells = [axis.cell for axis in self.axes]
+        self.gain = self.axes[0].gain * self.axes[1].gain
         self.error = max(axis.psf.tolerance for axis in self.axes)
         self.norm = self.axes[0].norm * self.axes[1].norm
 
@@ -125,7 +129,7 @@ class Patch:
         if self.noise_std is None:
             level = clutter_level(matched[::FINE, ::FINE], self.ground, self.cells)
         else:
-            level = self.noise_std * self.axes[0].gain * self.axes[1].gain
+            level = self.noise_std * self.gain
         return np.maximum(level, FAINTEST * self.norm)
 
     @cached_property

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsslab.arrays import TINY, Array
-from bsslab.sar.clutter import WINDOWS, clutter_level, threshold_factor
+from bsslab.arrays import Array
+from bsslab.sar.clutter import WINDOWS, threshold_factor
 from bsslab.sar.fit import amplitude_caps, covariance, evaluate
-from bsslab.sar.patch import FAINTEST, Patch, Points, Response
+from bsslab.sar.patch import FAINTEST, FINE, Patch, Points, Response
 
 SIDE, STRIP = 128, 256  # the longest tile of an image, and of a signal
 MARGIN, SHARED = 16, 5  # pixels beyond its core that a tile sees, and that it solves for
@@ -136,22 +136,17 @@ def _describe(problem: Problem, points: Points, finished: bool) -> Solution:
         patch.objects = np.zeros(patch.data.shape, bool)  # what is left of them disturbs the fit
         owned = _beyond(pixels[near], tile.core).max(axis=1) == 0
         index, places = np.flatnonzero(near)[owned], local.positions[owned]
+        level = patch.level(patch.matched(fit.residual))
         if owned.any():
             variances = covariance(fit).diagonal().reshape(4, -1)[2:].T[owned]
-            level = patch.at(patch.level(patch.matched(fit.residual)), places)
-            std[index] = np.sqrt(np.abs(variances)) * level[:, None]
+            std[index] = np.sqrt(np.abs(variances)) * patch.at(level, places)[:, None]
             capped[index] = np.abs(local.amplitudes[owned]) > 0.98 * amplitude_caps(patch, places)
-            seen[index] = patch.valid is None or patch.at(patch.visible, places, 2) > 0.2
+            seen[index] = patch.valid is None or patch.at(patch.visible, places, FINE) > 0.2
         core = tuple(
             slice(c.start - o, c.stop - o) for c, o in zip(tile.core, tile.origin, strict=True)
         )
         targets[tile.core] = (problem.baseband[tile.window] - fit.residual)[core]
-        level = (
-            clutter_level(fit.residual, patch.valid, patch.cells)
-            if patch.noise_std is None
-            else patch.noise_std
-        )
-        clutter[tile.core] = level[core] + TINY
+        clutter[tile.core] = level[core] / patch.gain
     # A target off the edge or under the mask was fitted only to account for its sidelobes.
     seen &= (np.abs(points.positions - pixels) <= 0.75).all(axis=1)
     if problem.baseband is not problem.image:

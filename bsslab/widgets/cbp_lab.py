@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from bsslab.plotting import Plot
 
 LENGTH, STEP_AT = 160, 100  # samples; the clutter steps up at the second
-VIEW = np.linspace(26, 38, 241)
-SIZE = (335, 200)
+VIEW = np.linspace(27.5, 37.5, 201)
+SIZE = (274, 200)
 COLOURS = dict(zip(("BP", "CBP", "Joint"), SOURCE_COLOURS, strict=False))
 TRUE = SOURCE_COLOURS[3]
 SNRS = (10, 50)
@@ -39,17 +39,18 @@ class Frame(NamedTuple):
 class CBPLab(Lab):
     hint = (
         "drag the pink target from a pixel to halfway between two. Count the spikes of BP and of "
-        "CBP as you raise ρ. Then add a second target, and bring it closer."
+        "CBP as you raise ρ. Then add a second target, and bring it closer. Step "
+        "brightens the clutter on the right of the Λ-map."
     )
 
-    position = slider("Position (px)", 31.3, 29, 33, 0.01)
+    position = slider("Position (px)", 31.2, 29, 33, 0.01)
     snr = slider("SNR (dB)", 30, *SNRS, 1)
     rho = slider("Grid ρ", 2, 1, 8, 1)
     kappa = slider("Threshold κ", 3.5, 2, 8, 0.1)
     pair = switch("Second target", False)
     distance = slider("Distance (px)", 1.5, 0.2, 4, 0.05)
     phase = slider("Its phase (°)", 90, 0, 180, 5)
-    step = slider("Clutter step (dB)", 0, 0, 18, 1)
+    step = slider("Step (dB)", 0, 0, 18, 1)
     level = choice("Clutter level", "map", {"estimated: Λ-map": "map", "known": "known"})
     seed = seed_box()
 
@@ -68,8 +69,8 @@ class CBPLab(Lab):
         self._stems = [c.add_lines([COLOURS[n]], stroke_width=3) for n, c in self._spikes.items()]
         self._joint = _dots(self._spikes["CBP"], COLOURS["Joint"], 70, marker="cross")
 
-        key = "(grey: grid atom; orange: Taylor)"
-        self._taylor = Chart("The sinc", "position (px)", "h", SIZE, key)
+        key = "(dots: grid; dashes: Taylor)"
+        self._taylor = Chart("Sinc", "position (px)", "h", SIZE, key)
         self._sincs = [
             self._taylor.add_lines([colour], line_style=style)
             for colour, style in ((TRUE, "solid"), (NEUTRAL, "dotted"), (COLOURS["CBP"], "dashed"))
@@ -77,7 +78,7 @@ class CBPLab(Lab):
         self._map = Chart("Λ-map", "position (px)", "dB", SIZE, "(grey: |x|; orange: CBP's Λ)")
         self._whole = self._map.add_lines([NEUTRAL], stroke_width=1)
         self._threshold = self._map.add_lines([COLOURS["CBP"]])
-        key = "(a mark per run; line: the bound)"
+        key = "(a mark per run; line: bound)"
         self._errors = Chart("Error", "SNR (dB)", "log₁₀ error (px)", SIZE, key)
         self._errors.limit((SNRS[0] - 2, SNRS[1] + 2), (-4, 0))
         bound = MEDIAN_ERROR[1] * sar.cramer_rao(SNRS)
