@@ -139,20 +139,20 @@ class Wavelet(Transform):
         return Wavelet(shape, self.wavelet.name, self._asked_levels)
 
     def _split(self, grid: Array, axis: int) -> Sequence[Array]:
-        if not self._by_matrix(grid.shape[axis]):
+        if not self._by_matrix(grid.shape[axis], axis):
             return pywt.dwt(grid, self.wavelet, "periodization", axis)
         halves = _filter_matrices(self.wavelet.name, grid.shape[axis], grid.dtype)
         return [_along(axis, half, grid) for half in halves]
 
     def _merge(self, low: Array, high: Array, axis: int) -> Array:
-        if not self._by_matrix(2 * low.shape[axis]):
+        if not self._by_matrix(2 * low.shape[axis], axis):
             return pywt.idwt(low, high, self.wavelet, "periodization", axis)
         halves = _filter_matrices(self.wavelet.name, 2 * low.shape[axis], low.dtype)
         return _along(axis, halves[0].T, low) + _along(axis, halves[1].T, high)
 
-    def _by_matrix(self, length: int) -> bool:
+    def _by_matrix(self, length: int, axis: int) -> bool:
         """On the short axes of an image, one matrix product beats filtering line by line."""
-        return len(self.shape) > 1 and length <= 256
+        return len(self.shape) > 1 and length <= (128 if axis == len(self.shape) else 256)
 
 
 class Starlet(Transform):

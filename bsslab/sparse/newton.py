@@ -29,7 +29,7 @@ from bsslab.sparse.shared import starting_mixing
 LOWEST_FLOOR = 1e-8
 LONGEST_STEP = 0.4
 FLOOR_TUNINGS = 10
-SETTLED_RATIO = 0.08  # of one step to the last, this close to the solution
+SETTLED_RATIO = 0.05  # of one step to the last, this close to the solution
 MERGING = 0.02  # least eigenvalue of the correlation between sources
 
 
