@@ -1,6 +1,7 @@
 """SAR targets: errors against the bound, close pairs, false alarms, speed, and two real chips."""
 
 from functools import partial
+from time import process_time
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from bsslab.sar.scoring import MEDIAN_ERROR
 from bsslab.sar.studies import score
 
 SNRS = (20, 30, 40)
-SLOW = 12  # the grid methods get one seed in this many
 # Each peer is told the true PSF. The default is told nothing.
 PEERS = {
     "CLEAN": {"method": "clean"},
@@ -23,37 +23,41 @@ CONTENDERS = {"Default": {}} | {name: peer | {"known_psf": True} for name, peer 
 WEIGHTED = PSF(0.8, 0.1, ("taylor", 4, 35))
 
 
-def pairs(seed, count=4, distance=0.7):
+def pairs(seed, side, distance=0.7):
     """Pairs at random places, in random directions, with random phases."""
-    centres = simulate(targets=count, spacing=10, seed=seed).positions
+    count = side // 16
+    centres = simulate((side, side), count, spacing=7, seed=seed).positions
     angles = np.random.default_rng([seed, 1]).uniform(0, np.pi, count)
     halves = distance / 2 * np.c_[np.cos(angles), np.sin(angles)]
-    return simulate(targets=np.r_[centres + halves, centres - halves], seed=seed)
+    return simulate((side, side), np.r_[centres + halves, centres - halves], seed=seed)
 
 
 def resolved(scene, method="auto", known_psf=False, known_noise=False):
-    """Per pair: exactly two detections within 2 px, each within 0.25 px of its own target."""
+    """Per pair: whether each has its own detection within 0.25 px, and no third is within 2 px."""
     psf, noise_std = (scene.psf if known_psf else None), (1.0 if known_noise else None)
     found = extract_targets(scene.image, method, psf=psf, noise_std=noise_std).positions
     for pair in np.stack(np.split(scene.positions, 2), axis=1):
         near = found[np.linalg.norm(found - pair.mean(axis=0), axis=1) < 2]
-        yield len(near) == 2 and np.isfinite(match(near, pair, 0.25).errors).all()
+        both = np.isfinite(match(near, pair, 0.25).errors).all()
+        yield both, both and len(near) == 2
 
 
-def accuracy(seeds):
-    header("Median error, px", "Scenes", *(f"{snr} dB" for snr in SNRS), "0.7 px pairs resolved")
+def accuracy(seeds, side=64, count=10, names=("Default", "CLEAN")):
+    title = f"{len(seeds)} scenes of {side}², {count} targets: median error, px"
+    header(title, *(f"{snr} dB" for snr in SNRS), "0.7 px pairs: both found", "And no third")
     bounds = MEDIAN_ERROR[2] * cramer_rao(SNRS)
-    row("Bound", "", *(f"{bound:.4f}" for bound in bounds), "")
-    for name, settings in CONTENDERS.items():
-        some = seeds[::SLOW] if "BP" in name else seeds
-        scores = [score((simulate(snr=snr, seed=s) for s in some), **settings) for snr in SNRS]
+    row("Bound", *(f"{bound:.4f}" for bound in bounds), "", "")
+    for name in names:
+        settings = CONTENDERS[name]
+        scenes = ([simulate((side, side), count, snr=snr, seed=s) for s in seeds] for snr in SNRS)
+        scores = [score(each, **settings) for each in scenes]
         errors = (
             f"{s.error:.4f} ({s.error / b:.2f}×)" for s, b in zip(scores, bounds, strict=True)
         )
-        share = np.mean([ok for seed in some for ok in resolved(pairs(seed), **settings)])
-        row(name, len(some), *errors, f"{share:.1%}")
+        shares = np.mean([ok for s in seeds for ok in resolved(pairs(s, side), **settings)], axis=0)
+        row(name, *errors, *(f"{share:.1%}" for share in shares))
         if not settings:
-            row("Its errors ÷ reported std, rms", "", *(f"{s.calibration:.2f}" for s in scores), "")
+            row("Its error ÷ reported std, rms", *(f"{s.calibration:.2f}" for s in scores), "", "")
 
 
 def false_alarms(seeds):
@@ -77,7 +81,7 @@ def false_alarms(seeds):
 
 
 def speed(seeds):
-    images = [simulate(seed=seed).image for seed in seeds[:3]]
+    images = [simulate(seed=seed).image for seed in seeds[:2]]
 
     def run(method, psf):
         return [extract_targets(image, method, psf=psf) for image in images]
@@ -88,11 +92,12 @@ def speed(seeds):
     for method, seconds in times.items():
         row(method, 1e3 * seconds / len(images), seconds / times["auto"])
 
-    header("Scene", "Targets", "Found", "False alarms", "Error ÷ bound", "s", "µs per pixel")
+    header("Scene", "Targets", "Found", "False alarms", "Error ÷ bound", "CPU s", "µs per pixel")
     for side in (256, 512, 1024, 2048):
         scene = simulate((side, side), 1000 * side**2 // 1024**2, seed=seeds[0])
-        seconds = race({"auto": partial(extract_targets, scene.image)}, rounds=1)["auto"]
-        found = match(extract_targets(scene.image).positions, scene.positions)
+        began = process_time()
+        positions = extract_targets(scene.image).positions
+        seconds, found = process_time() - began, match(positions, scene.positions)
         ratio = np.median(found.errors) / (MEDIAN_ERROR[2] * cramer_rao(30))
         counts = (len(scene.positions), len(found.found), found.false_alarms)
         row(f"{side}²", *counts, f"{ratio:.2f}", f"{seconds:.2f}", 1e6 * seconds / side**2)
@@ -132,3 +137,4 @@ if __name__ == "__main__":
     real_chips(options.data)
     for part in (accuracy, false_alarms, speed):
         part(options.seeds)
+    accuracy(options.seeds[::10], 32, 8, CONTENDERS)  # the grid methods are slow

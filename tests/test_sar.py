@@ -172,6 +172,12 @@ def test_masked_pixels_are_left_out_and_a_masked_target_is_not_reported():
         assert found.plot().png()
 
 
+def test_a_bright_target_off_the_edge_is_subtracted_but_not_listed():
+    found = extract_targets(simulate((40, 40), [[-5.4, 12.3], [20.2, 30.6]], snr=[45, 25]).image)
+    np.testing.assert_allclose(found.positions, [[20.2, 30.6]], atol=0.1)
+    assert np.std(found.background) == pytest.approx(1, abs=0.05)
+
+
 def test_scale_precision_and_transposition_change_nothing():
     image = simulate((40, 56), 4).image
     image.flags.writeable = False

@@ -15,7 +15,7 @@ from bsslab.sar.patch import FAINTEST, Patch, Points
 # the image around it, with an exact PSF and with one that is not.
 EXACT_CAP, INEXACT_CAP = 4.0, 1.4
 STIFFNESS = 30.0
-OUTSIDE = 4.0  # pixels: a target just off the edge still throws sidelobes in
+OUTSIDE = 16.0  # pixels: a target just off the edge still throws sidelobes in
 
 
 class Fit(NamedTuple):
@@ -88,7 +88,9 @@ def refine(
 
 
 def amplitude_caps(patch: Patch, positions: Array) -> Array:
-    return (INEXACT_CAP if patch.error else EXACT_CAP) * patch.brightness(positions)
+    # Beyond the edge only the tail shows, which is fainter than the peak by π times the distance.
+    tails = np.maximum(2 * np.pi * patch.beyond(positions), 1).prod(axis=1)
+    return (INEXACT_CAP if patch.error else EXACT_CAP) * tails * patch.brightness(positions)
 
 
 def covariance(fit: Fit) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bsslab.arrays import TINY, Array
-from bsslab.sar.fit import Fit, covariance, refine
+from bsslab.sar.fit import OUTSIDE, Fit, covariance, evaluate, refine
 from bsslab.sar.patch import FINE, Patch, Points
 
 ROUNDS, GAMBLES = 60, 12
@@ -23,7 +23,7 @@ def solve(patch: Patch, kappa: float, start: Points, rounds: int = ROUNDS) -> tu
         fit, matched, floor = _prune(patch, fit, kappa)
         new = _candidates(patch, fit.points, matched, floor, tried)
         if len(new.amplitudes):
-            fit = refine(patch, fit.points.join(new))
+            fit = _step_outside(patch, refine(patch, fit.points.join(new)))
         elif gamble and (better := _gamble(patch, fit, kappa)):
             fit, gamble = better, False
         elif _only_speckle(patch, fit.points, matched, floor / kappa):
@@ -32,6 +32,29 @@ def solve(patch: Patch, kappa: float, start: Points, rounds: int = ROUNDS) -> tu
         else:
             return fit.points, True
     return _prune(patch, fit, kappa)[0].points, False
+
+
+def _step_outside(patch: Patch, fit: Fit) -> Fit:
+    """Try each target on the edge further out. Small steps cannot cross the zeros of its tail."""
+    positions, last = fit.points.positions, np.array(patch.data.shape) - 1
+    on_edge = ((positions < -0.1) | (positions > last + 0.1)) & (last > 0)
+    for k, d in np.argwhere(on_edge):
+        points, further = fit.points, np.arange(1.5, OUTSIDE)
+        alone = patch.weighted(fit.residual + patch.image(own := points.take(np.array([k]))))
+        places = np.repeat(own.positions, len(further), axis=0)
+        places[:, d] = -further if positions[k, d] < 0 else last[d] + further
+        (rows, _), (columns, _) = atoms = patch.atoms(places)
+        energies = np.prod([a.energies(v) for a, (v, _) in zip(patch.axes, atoms, strict=True)], 0)
+        products = np.vecdot(columns.T, rows.conj().T @ alone)
+        best = np.argmax(np.abs(products) ** 2 / (energies + TINY))
+        moved = Points(points.positions.copy(), points.amplitudes.copy())
+        moved.positions[k], moved.amplitudes[k] = (
+            places[best],
+            products[best] / (energies[best] + TINY),
+        )
+        if (trial := evaluate(patch, moved)).cost < fit.cost:
+            fit = refine(patch, trial.points)
+    return fit
 
 
 def _only_speckle(patch: Patch, points: Points, matched: Array, level: Array) -> bool:

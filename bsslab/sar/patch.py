@@ -56,7 +56,7 @@ class Axis:
                 self.precision = self.root @ self.root
         atoms = self.atoms(self.grid)[0]
         filters = atoms if self.precision is None else self.precision @ atoms
-        self.norms = np.sqrt(np.vecdot(atoms.T, filters.T).real)
+        self.norms = np.sqrt(self.energies(atoms))
         self.matcher = (atoms / self.norms).conj().T.astype(np.complex64)
         self.footprints = np.abs(atoms.T) ** 2 / np.sum(np.abs(atoms) ** 2, axis=0)[:, None]
         # The matched filter's output in clutter of rms 1: its rms, and its rms bandwidth.
@@ -67,6 +67,9 @@ class Axis:
         likeness = min(np.abs(output[middle - 1] / output[middle]), 1.0)
         self.spread = 1.02 * FINE * np.sqrt(2 - 2 * likeness) / (2 * np.pi)
         self.cell = max(1.0, 1 / (np.sqrt(12) * self.spread)) if size > 3 else 1.0
+
+    def energies(self, atoms: Array) -> Array:
+        return np.linalg.norm(atoms if self.root is None else self.root @ atoms, axis=0) ** 2
 
     def atoms(self, places: Array) -> tuple[Array, Array]:
         """A column per target, and its derivative in the target's position: minus the slope."""
@@ -147,6 +150,10 @@ class Patch:
         """The entries of a map that lie nearest to these positions."""
         nearest = np.rint(positions * per_pixel).astype(int).clip(0, np.array(values.shape[:2]) - 1)
         return values[tuple(nearest.T)]
+
+    def beyond(self, positions: Array) -> Array:
+        """How far each position lies past the last pixel's edge, per axis."""
+        return np.maximum(-0.5 - positions, positions - self.data.shape + 0.5).clip(0)
 
     def sidelobes(self, positions: Array, sources: Array, width: ArrayLike) -> Array:
         """A 1/distance envelope, flat for `width` cells: positions × sources."""

@@ -85,6 +85,11 @@ class Problem:
             patch.data = data - patch.image(patch.others)
         return patch
 
+    def within(self, points: Points, tile: Tile, pixels: int) -> Array:
+        """Which targets are this close to the core. Those off the scene count as on its edge."""
+        places = points.positions.clip(0, np.array(self.image.shape) - 1)
+        return _beyond(places, tile.core).max(axis=1) <= pixels
+
     def _reaching(self, tile: Tile, points: Points) -> Array:
         """Which targets matter here. Leaving out the rest keeps the time linear in the area."""
         sizes = np.abs(self.image[tile.window][::3, ::3][self.valid[tile.window][::3, ::3]])
@@ -110,13 +115,13 @@ def solve(problem: Problem, solver: Solver, progress: bool = False) -> Solution:
     for sweep in range(PASSES):
         for index in _shown(np.flatnonzero(due), f"Pass {sweep + 1}", progress):
             tile = tiles[index]
-            own = _beyond(points.positions, tile.core).max(axis=1) <= SHARED
+            own = problem.within(points, tile, SHARED)
             others, start = points.take(~own), _moved(points.take(own), -tile.origin)
             found, finished[index] = solver(problem.patch(tile, others), start)
             found = _moved(found, tile.origin)
             # The first pass keeps what it sees in its margins, for their owners to check.
             if sweep:
-                found = found.take(_beyond(found.positions, tile.core).max(axis=1) <= SHARED + 1)
+                found = found.take(problem.within(found, tile, SHARED + 1))
             points = others.join(found)
             due[index] = len(found.amplitudes) != own.sum() if sweep else len(tiles) > 1
     return _describe(problem, points, all(finished.values()))
@@ -129,7 +134,7 @@ def _describe(problem: Problem, points: Points, finished: bool) -> Solution:
     targets, clutter = np.zeros_like(problem.image), np.zeros(shape)
     pixels = np.rint(points.positions).clip(0, shape - 1)
     for tile in problem.tiles:
-        near = _beyond(points.positions, tile.core).max(axis=1) <= SHARED
+        near = problem.within(points, tile, SHARED)
         patch = problem.patch(tile, points.take(~near))
         local = _moved(points.take(near), -tile.origin)
         fit = evaluate(patch, local)
