@@ -71,7 +71,12 @@ def test_without_a_header_the_shorter_side_is_the_channels(read, matrix, separat
 
 def test_axes_without_names(read):
     timed = np.vstack([np.arange(40) / 100, X])
-    for text in (lines(timed), lines(timed.T), lines(timed.T).replace(".", ",")):
+    for text in (
+        lines(timed),
+        lines(timed.T),
+        lines(np.roll(timed.T, -1, 1)),
+        lines(timed.T).replace(".", ","),
+    ):
         assert_array_equal(read(text), X)
         assert read(text).sample_rate == 100
     assert_array_equal(read(lines(timed.T), axis_column="none"), timed)
@@ -120,6 +125,7 @@ def test_missing_cells_are_masked_and_no_row_is_lost(read, cell, row, column):
     ("text", "message"),
     [
         (HEADER + "0,about 3,1,1\n" + "".join(ROWS), "Line 2 has 'about 3'"),
+        ("a,b\nabout 3,1\n" + lines(X.T[:, :2], ","), "Line 2 has 'about 3'"),
         (CLEAN + "160,1\n", "Line 42 has 2 cells"),
         (CLEAN + "160,1,2\n", "Line 42 has 3 cells"),
         (CLEAN + CLEAN, "Line 42 has 'time"),

@@ -134,6 +134,7 @@ def _is_numeric(column: Sequence[str]) -> bool:
 
 
 def _first_data_row(lines: list[tuple[int, str]], delimiter: str | None, filled: list[int]) -> int:
+    under_names, suspect = False, None
     for index, (_, line) in enumerate(lines):
         row = _split(line, delimiter)
         cells = [row[k] for k in filled if k < len(row)]
@@ -141,7 +142,10 @@ def _first_data_row(lines: list[tuple[int, str]], delimiter: str | None, filled:
         words = sum(not MISSING.fullmatch(cell) for cell in cells) - numbers
         whole = len(cells) == len(filled) and not words
         if (numbers > words and 2 * numbers > len(filled)) or (whole and numbers):
-            return index
+            return index if suspect is None else suspect
+        # Between the names and the data, a row with some numbers is data with a bad cell.
+        suspect = index if under_names and numbers and len(cells) == len(filled) else None
+        under_names = words == len(filled)
     number, line = lines[len(lines) // 2]
     raise ReadError(
         f"Line {number} is not a row of plain numbers: {line[:60]!r}. Remove any units."

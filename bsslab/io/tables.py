@@ -61,9 +61,14 @@ def read(path: Path, wishes: Wishes, kind: str) -> Data:
         else:
             labels = labels or cells
             notes.append(f"{name!r} holds text, and is not a channel.")
-    if all(map(NUMBER.fullmatch, names)):
+    if any(names) and all(NUMBER.fullmatch(name) for name in names if name):
         top = np.array([to_number(name, grid.decimal) for name in names])
-    elif not any(names) and wishes.axis_column != "none" and _runs_evenly(numbers[0]):
+    elif (
+        not any(names)
+        and numbers.size
+        and wishes.axis_column != "none"
+        and _runs_evenly(numbers[0])
+    ):
         top, numbers = numbers[0], numbers[1:]
         side, labels = None if side is None else side[1:], labels[1:]
         notes.append("The first row was taken as an axis (see axis_column=).")
@@ -80,7 +85,7 @@ def read(path: Path, wishes: Wishes, kind: str) -> Data:
     return Data(
         masked(values, wishes),
         [name or str(index) for index, name in enumerate(names)] if any(names) else [],
-        top if top is not None and top.dtype.kind == "f" else None,
+        top if top is not None and top.dtype.kind == "f" and np.isfinite(top).all() else None,
         axis=side,
         axis_name=side_name,
         sample_rate=_sample_rate(side, side_name),
@@ -133,6 +138,8 @@ def _axis_columns(numbers: Array, names: list[str], wishes: Wishes, numbered: bo
     corner = numbered and not NUMBER.fullmatch(names[0])
     if 0 not in axes and (corner or _runs_evenly(numbers[:, 0])):
         axes.append(0)
+    if not axes and not any(names) and len(numbers) > len(names) and _runs_evenly(numbers[:, -1]):
+        axes.append(len(names) - 1)
     return axes
 
 
@@ -168,6 +175,9 @@ def _sample_rate(axis: Array | None, name: str) -> float | None:
     unit = re.findall(r"[^\W_]+", name.lower().replace("μ", "µ") or "axis")[-1:]
     timed = TIME.fullmatch(name) or re.fullmatch(rf"(t|ms){UNIT}", name)
     stated = bool(timed) and unit[0] in (*SECONDS, "s", "sec", "secs", "second", "seconds")
-    if stated or (step < 1 and (timed or (name == "axis" and 0 <= axis[0] < 2 * step))):
+    in_days = 20_000 < axis[0] < 80_000  # as spreadsheets count dates
+    if stated or (
+        step < 1 and not in_days and (timed or (name == "axis" and 0 <= axis[0] < 2 * step))
+    ):
         return float(f"{1 / (step * SECONDS.get(unit[0], 1)):.6g}")
     return None
