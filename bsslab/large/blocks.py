@@ -88,12 +88,15 @@ class Cube:
         if not is_dask(values):
             return [[0, size] for size in self.shape]
         most = REGION_MEMORY // self.sample_bytes
-        sides = _sides(self.shape, most)
-        grid = [_merged(*axis) for axis in zip(values.chunks[1:], sides, strict=True)]
-        widest = tuple(int(np.diff(edges).max()) for edges in grid)
+        sides, widest = _sides(self.shape, most), [max(axis) for axis in values.chunks[1:]]
+        grid: list[list[int]] = []
+        for axis in reversed(range(len(sides))):  # small chunks are merged while there is room
+            room = max(most * widest[axis] // math.prod(widest), SHORTEST_CUT)
+            grid.insert(0, _merged(values.chunks[axis + 1], min(sides[axis], room)))
+            widest[axis] = int(np.diff(grid[0]).max())
         return [
             [0, *(end for a, b in pairwise(edges) for end in _even(a, b, side)[1:])]
-            for edges, side in zip(grid, _sides(widest, 2 * most), strict=True)
+            for edges, side in zip(grid, _sides(tuple(widest), 2 * most), strict=True)
         ]
 
     def _map_regions(
