@@ -39,7 +39,7 @@ class Frame(NamedTuple):
 class CBPLab(Lab):
     hint = (
         "drag the pink target from a pixel to halfway between two. Count the spikes of BP and of "
-        "CBP as you raise ρ. Then add a second target, and bring it closer. Step "
+        "CBP as you raise ρ. Then add a second target, and bring it closer. Rise "
         "brightens the clutter on the right of the Λ-map."
     )
 
@@ -50,7 +50,7 @@ class CBPLab(Lab):
     pair = switch("Second target", False)
     distance = slider("Distance (px)", 1.5, 0.2, 4, 0.05)
     phase = slider("Its phase (°)", 90, 0, 180, 5)
-    step = slider("Step (dB)", 0, 0, 18, 1)
+    step = slider("Rise (dB)", 0, 0, 18, 1)
     level = choice("Clutter level", "map", {"estimated: Λ-map": "map", "known": "known"})
     seed = seed_box()
 
@@ -78,7 +78,7 @@ class CBPLab(Lab):
         self._map = Chart("Λ-map", "position (px)", "dB", SIZE, "(grey: |x|; orange: CBP's Λ)")
         self._whole = self._map.add_lines([NEUTRAL], stroke_width=1)
         self._threshold = self._map.add_lines([COLOURS["CBP"]])
-        key = "(a mark per run; line: bound)"
+        key = "(line: best possible median)"
         self._errors = Chart("Error", "SNR (dB)", "log₁₀ error (px)", SIZE, key)
         self._errors.limit((SNRS[0] - 2, SNRS[1] + 2), (-4, 0))
         bound = MEDIAN_ERROR[1] * sar.cramer_rao(SNRS)
