@@ -45,8 +45,8 @@ def contenders(models, mixings, seed):
     def gmca(X, kappa, **settings):
         return separate(X, 4, method="gmca", kappa=kappa, **settings)
 
-    guided, kappas = partial(gmca, spectra=mixings), (0.25, 0.5, 1, 2, 3, 5)
-    lam = study.tuned(palm, (0.002, 0.004, 0.008, 0.016, 0.032, 0.064), trials)
+    guided, kappas = partial(gmca, spectra=mixings), (0.01, 0.03, 0.1, 0.3, 1, 3)
+    lam = study.tuned(palm, (0.008, 0.016, 0.032, 0.064, 0.128), trials)
     blind_kappa, guided_kappa = (study.tuned(solve, kappas, trials) for solve in (gmca, guided))
     untrained = learned.Training(mixings, "lgmca").model
     return {

@@ -33,8 +33,9 @@ def same_weights(first, second):
 
 @pytest.mark.parametrize("name", learned.MODELS)
 def test_training_lowers_the_validation_loss(name):
-    losses = train(name, steps=30).history["validation"]
-    assert losses[-1] < (0.98 if name in ("lgmca", "dnmf") else 0.7) * losses[0]
+    # With all its layers, lgmca starts with little to learn.
+    losses = train(name, steps=30, layers=2 if name == "lgmca" else 5).history["validation"]
+    assert losses[-1] < (0.95 if name in ("lgmca", "dnmf") else 0.7) * losses[0]
 
 
 def test_a_step_count_repeats_and_leaves_global_state_alone():

@@ -7,7 +7,7 @@ from bsslab.learned import train
 from bsslab.learned.study import training_spectra
 from bsslab.storage import check_destination
 
-STEPS = {"lista": 600, "lista_cp": 600, "lpalm": 2000, "dnmf": 300, "lgmca": 600}
+STEPS = {"lista": 600, "lista_cp": 600, "lpalm": 2000, "dnmf": 300, "lgmca": 400}
 
 
 def main() -> None:

@@ -28,7 +28,11 @@ class Batch(NamedTuple):
     sources: Tensor  # the true S, in the units of `data`
     axes: Tensor  # those of a spectral Prior
     doubt: Tensor
-    trusted: Tensor  # 1 or 0
+    distrust: Tensor
+
+    @property
+    def trusted(self) -> Tensor:
+        return self.distrust < USELESS
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(field.to(device) for field in self))
@@ -47,7 +51,7 @@ def make_batch(
     if prior is not None:
         axes = prior.axes.reshape(len(data), *prior.axes.shape[-3:])
         doubt = prior.doubt.reshape(*axes.shape[:2], -1)
-        belief = [axes, doubt, np.ravel(prior.distrust < USELESS)]
+        belief = [axes, doubt, np.ravel(prior.distrust).clip(max=1)]
     return Batch(*map(tensor, (data / unit, basis, *truth, *belief)))
 
 

@@ -23,6 +23,7 @@ from bsslab.prox import MAD_TO_STD
 from bsslab.spectra import Family
 
 INDEPENDENT = 500  # more samples do not average away the bias of correlated sources
+SURE = 0.02  # a level of distrust, below which the prior is the better start
 
 
 class LGMCA(Network):
@@ -40,14 +41,17 @@ class LGMCA(Network):
         self.log_step = log_ramp(1, 1, layers, n_sources, 1)
         self.log_variance = log_ramp(1, 1, layers, 1, 1)
         self.log_surprise = log_ramp(1, 1, layers, 1, 1)
+        self.log_caution = log_ramp(1, 1, layers, 1, 1)
 
     def unroll(self, batch: Batch, start: Tensor | None = None) -> Iterator[Estimate]:
         data, count = batch.data, batch.data.shape[-1]
         mixing = _start(batch) if start is None else start
         unmixed, eye = _unmix(mixing, data), torch.eye(data.shape[1], device=data.device)
         logs = (self.log_threshold, self.log_floor, self.log_step)
-        weights = (log.exp() for log in (*logs, self.log_variance, self.log_surprise))
-        for kappa, floor, step, scale, surprise in zip(*weights, strict=True):
+        trust = (self.log_variance, self.log_surprise, self.log_caution)
+        weights = (log.exp() for log in (*logs, *trust))
+        unease = (batch.distrust[:, None, None] / SURE).square()
+        for kappa, floor, step, scale, surprise, caution in zip(*weights, strict=True):
             sample = unmixed.detach()[..., :: count // MAD_SAMPLES | 1]
             mad = MAD_TO_STD * sample.abs().median(dim=-1, keepdim=True).values
             level = (kappa * mad).square() + floor.square() * sample.square().mean(-1, True)
@@ -59,7 +63,7 @@ class LGMCA(Network):
             leak = (removed @ sources.mT) / evidence * (1 - eye)
             variance = scale * level / evidence * max(1, count / INDEPENDENT)
             variance = (variance + surprise * leak.square()) * (1 - eye)
-            change = _pulled(batch, mixing, eye + step * leak, variance)
+            change = _pulled(batch, mixing, eye + step * leak, variance / (1 + caution * unease))
             mixing = nn.functional.normalize(mixing @ change, dim=1)
             unmixed = _unmix(mixing, data)
             yield Estimate(mixing, unmixed)
@@ -76,14 +80,14 @@ class LGMCA(Network):
 
 
 def _start(batch: Batch) -> Tensor:
-    """The prior's mixing if it is trusted; if not, the nearest that gives uncorrelated sources."""
+    """The prior's mixing if it fits well; if not, the nearest that gives uncorrelated sources."""
     guess = batch.axes[..., 0].mT
     values, vectors = torch.linalg.eigh((batch.data @ batch.data.mT).double())
     root = values.clamp(min=LEAST_ERROR).sqrt()[..., None]
     white = nn.functional.normalize(vectors.mT @ guess.double() / root, dim=1)
     left, _, right = torch.linalg.svd(white)
     blind = nn.functional.normalize(vectors @ (root * (left @ right)), dim=1).to(guess.dtype)
-    return torch.where(batch.trusted[:, None, None] > 0, guess, blind)
+    return torch.where(batch.distrust[:, None, None] < SURE, guess, blind)
 
 
 def _pulled(batch: Batch, mixing: Tensor, change: Tensor, variance: Tensor) -> Tensor:

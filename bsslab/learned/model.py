@@ -161,7 +161,7 @@ class Model:
                 estimates.append(estimate)
                 moves.append((estimate.mixing - previous).norm(dim=1).max())
                 previous = estimate.mixing
-            if self.network.uses_prior and not batch.trusted.item():
+            if self.network.uses_prior:
                 estimates = deque(self._in_order(batch, estimates))
             verdict = self._judge(problem, batch, estimates[-1], unit)
         changes = _numpy(torch.stack(moves))
@@ -189,7 +189,7 @@ class Model:
         return replace(problem, prior=family_prior(family, problem.subspace.basis))
 
     def _in_order(self, batch: Batch, estimates: Sequence[Estimate]) -> list[Estimate]:
-        """Layers that ran blind may have ended in any order."""
+        """Layers that had no good prior may have ended in any order."""
         found = _numpy(batch.basis[0] @ estimates[-1].mixing[0].nan_to_num())
         order = named(found, self.family).columns(np.eye(found.shape[1]))
         turn = tensor(order).to(batch.data.device)

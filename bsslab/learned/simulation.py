@@ -11,6 +11,7 @@ from bsslab.options import check_count
 from bsslab.spectra import Family, family_prior
 
 LARGEST_SHIFT = 0.06  # of the number of channels
+LARGEST_RIPPLE = 0.2
 CANDIDATES = 4  # matrices drawn for each one kept
 HARDEST, SINGULAR = 30, 1e4  # condition numbers
 
@@ -29,7 +30,7 @@ class Simulation:
     level : the power of each source, in dB.
     samples : per mixture.
     correlated : the share of the mixtures in which sources light up together.
-    shifted : the share whose spectra are moved along the channels.
+    shifted : the share whose spectra are moved along the channels, and slightly distorted.
     """
 
     snr: Range | float = (20, 40)
@@ -83,8 +84,12 @@ class Simulation:
         odds = np.where(condition < SINGULAR, condition.clip(max=HARDEST), 1e-9)
         drawn = drawn[rng.choice(len(drawn), count, replace=False, p=odds / odds.sum())]
         for index in np.flatnonzero(rng.random(count) < self.shifted):
-            bins = rng.uniform(-1, 1) * LARGEST_SHIFT * mixings.shape[1]
-            drawn[index] = shift_spectra(drawn[index], bins)
+            # Mostly slight, and in a gain that ripples: examples that almost fit mislead most.
+            size, channels = rng.uniform() ** 2, mixings.shape[1]
+            ripple = np.cos(np.linspace(0, rng.uniform(0, 60), channels) + rng.uniform(0, 7))
+            gain = 1 + LARGEST_RIPPLE * size * ripple[:, None]
+            bins = rng.uniform(-1, 1) * size * LARGEST_SHIFT * channels
+            drawn[index] = shift_spectra(gain * drawn[index], bins)
         return drawn
 
     def _sources(self, shape: tuple[int, int, int], rng: np.random.Generator) -> Array:
