@@ -87,7 +87,8 @@ def fit_ge(samples: ArrayLike, method: str = "ml") -> GEFit:
 def _checked_sizes(samples: ArrayLike) -> Array:
     if np.iscomplexobj(samples):
         raise ValueError("The samples are complex. Fit their real and imaginary parts apart.")
-    values: Array = np.ma.compressed(np.ma.asarray(samples, dtype=float))
+    visible = samples.compressed() if isinstance(samples, np.ma.MaskedArray) else samples
+    values = np.asarray(visible, float).ravel()
     if len(values) < FEWEST_SAMPLES:
         raise ValueError(f"There are {len(values)} samples. A fit needs at least {FEWEST_SAMPLES}.")
     if not np.isfinite(values).all():
@@ -202,7 +203,7 @@ def _root(falling: Callable[[float], float | Array], near: float = 1.0) -> float
 
     value = cache(lambda beta: float(falling(beta)))
     inner, factor = near, 1.03 if value(near) > 0 else 1 / 1.03
-    while (outer := float(np.clip(inner * factor, *SHAPES))) != inner:
+    while (outer := min(max(inner * factor, SHAPES[0]), SHAPES[1])) != inner:
         if value(inner) * value(outer) <= 0:
             return float(brentq(value, inner, outer, xtol=1e-6))
         inner, factor = outer, factor**3

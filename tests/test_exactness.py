@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bsslab.bayes import density, hmc, paper, scale_mixture, sources
+from bsslab.bayes import density, hmc, paper, scale_mixture, shear, sources
 from bsslab.bayes.basis import Basis
 from bsslab.bayes.hyperpriors import DEPARTURE, FREEDOM, Published, UnitFree
 from bsslab.bayes.likelihood import Likelihood, summarise
@@ -25,7 +25,7 @@ def drift(before, after):
     """The largest z-score of the change in any statistic's mean, or in its mean square."""
     ranks = stats.norm.ppf(stats.rankdata(np.vstack([before, after]), axis=0) / (2 * CHAINS + 1))
     changes = np.hstack([np.subtract(*np.split(power, 2)) for power in (ranks, ranks**2)])
-    return np.abs(changes.mean(axis=0) / changes.std(axis=0)).max() * np.sqrt(CHAINS)
+    return np.abs(changes.mean(axis=0) / (changes.std(axis=0) + 1e-12)).max() * np.sqrt(CHAINS)
 
 
 def ge(rng, alpha, beta):
@@ -50,7 +50,7 @@ def paper_drift(beta, beta_s, roughness=1.0):
     return drift(before, statistics(state))
 
 
-def default_drift(model, published=False, step_size=0.12):
+def default_drift(model, published=False, step_size=0.5, shears=False):
     rng, starts = np.random.default_rng(0), np.array([0] if published else [0, 4])
     mixing = rng.normal(MEAN, np.sqrt(VARIANCE), (CHAINS, M, N))
     norms = np.linalg.norm(mixing, axis=1)
@@ -88,8 +88,12 @@ def default_drift(model, published=False, step_size=0.12):
         return np.column_stack([state.parameters, radii, state.latents.reshape(CHAINS, -1), value])
 
     before = statistics(state)
-    for _ in range(8):
-        state = hmc.move(target, state, rng, duration=6 * step_size)
+    for _ in range(4 if shears else 8):
+        if shears:
+            *moved, rates = shear.shear(target, *state[:2], np.full((N, N, 3), 0.3), rng)
+            state = state._replace(parameters=moved[0], latents=moved[1], accepted=rates[0, 1])
+        else:
+            state = hmc.move(target, state, rng, duration=6 * step_size)
     assert state.accepted.mean() > 0.3
     return drift(before, statistics(state))
 
@@ -119,7 +123,7 @@ def test_a_ratio_without_its_proposal_density_is_caught(monkeypatch, shapes):
     ],
 )
 def test_the_default_sampler_is_exact(model, published):
-    assert default_drift(model, published, step_size=0.5) < 4
+    assert default_drift(model, published) < 4
 
 
 @pytest.mark.parametrize(
@@ -131,12 +135,25 @@ def test_the_default_sampler_is_exact(model, published):
 )
 def test_a_wrong_metropolis_ratio_is_caught(monkeypatch, wrong):
     monkeypatch.setattr(hmc, "acceptance", wrong)
-    assert default_drift(sources.Exponential(None, SIZES), step_size=0.5) > 8
+    assert default_drift(sources.Exponential(None, SIZES)) > 8
+
+
+@pytest.mark.parametrize(
+    ("beta", "published"), [(None, False), (0.3, False), (1.0, True), (1.9, True)]
+)
+def test_shears_are_exact(beta, published):
+    model = sources.Exponential(beta, SIZES.sum(keepdims=True) if published else SIZES)
+    assert default_drift(model, published, shears=True) < 4
+
+
+def test_shears_that_do_not_keep_volume_are_caught(monkeypatch):
+    monkeypatch.setattr(shear, "_turn", lambda _, steps: np.eye(2) * np.exp(steps)[:, None, None])
+    assert default_drift(sources.Exponential(1.0, SIZES), shears=True) > 8
 
 
 @pytest.mark.parametrize("logit", [-5.9, -2.1, 0.2, 2.1, 5])
 def test_the_scale_mixture_is_the_ge_law(logit):
-    scores = np.linspace(-7, 19, 20001, dtype=np.float32)
+    scores = np.linspace(-7, 17, 20001, dtype=np.float32)
     beta = float(scale_mixture.shape_of(np.array(logit)))
     alpha = 1 / stats.gennorm.std(beta)
     points = alpha * np.array([0.05, 0.3, 1, 3, 10]) ** (1 / beta)

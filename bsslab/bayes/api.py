@@ -166,7 +166,7 @@ def resume(
     kernel.warmup, count = params["warmup"], state["trace"]["mixing"].shape[1]
     trace = [{name: x[:, index] for name, x in state["trace"].items()} for index in range(count)]
     current = Progress(
-        count, kernel.State(**state["sampler"]), state["reference"], trace, state["totals"]
+        count, kernel.state_type(**state["sampler"]), state["reference"], trace, state["totals"]
     )
     if checkpoint is not None:
         _check_own_checkpoint(checkpoint, posterior)

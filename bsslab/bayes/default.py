@@ -4,24 +4,27 @@ from functools import cached_property
 
 import numpy as np
 
-from bsslab.arrays import Array
+from bsslab.arrays import Array, unit_columns
 from bsslab.bayes import hmc
 from bsslab.bayes.basis import Cosine
 from bsslab.bayes.calibration import tile_scores
 from bsslab.bayes.density import SHELL, Density, Parts
 from bsslab.bayes.hyperpriors import Published, UnitFree
-from bsslab.bayes.likelihood import Likelihood, summarise
+from bsslab.bayes.likelihood import summarise
 from bsslab.bayes.model import Model, Reading
-from bsslab.bayes.scale_mixture import alpha_per_std
+from bsslab.bayes.scale_mixture import GAUSSIAN, alpha_per_std
+from bsslab.bayes.shear import shear
 from bsslab.bayes.sources import Exponential, Gaussian, GaussMarkov, Tree
 from bsslab.metrics import align
 from bsslab.result import Separation
 
 SCATTER = 0.02  # of the chains' starts, in every parameter
+TRIAL = range(25, 40)  # the iterations in which shears are tried
+WORTH_SHEARING = 2.0  # if they move some column this far, in squares, relative to trajectories
 
 
 class DefaultSampler:
-    State = hmc.State
+    state_type = hmc.State
     warmup, max_draws = hmc.WARMUP, 1500
 
     def __init__(self, model: Model, guess: Separation | None = None) -> None:
@@ -71,9 +74,28 @@ class DefaultSampler:
         return hmc.start(parameters + scatter, latents[..., :kept].astype(np.float32))
 
     def advance(self, state: hmc.State, rng: np.random.Generator, iteration: int) -> hmc.State:
-        if iteration < self.warmup:
-            return hmc.warm(self.density, state, rng, iteration)
-        return hmc.move(self.density, state, rng)
+        """A trajectory, and then shears if a trial in the warm-up found them worth their cost."""
+        warming = iteration < self.warmup
+        if warming:
+            moved = hmc.warm(self.density, state, rng, iteration)
+        else:
+            moved = hmc.move(self.density, state, rng)
+        on_trial = warming and iteration in TRIAL and type(self.density.sources) is Exponential
+        if not (on_trial or (state.jumps[1] > WORTH_SHEARING * state.jumps[0]).any()):
+            return moved
+        parameters, latents, rates = shear(
+            self.density, moved.parameters, moved.latents, moved.widths, rng
+        )
+        if on_trial:
+            path = [
+                self.density.split(p).columns
+                for p in (state.parameters, moved.parameters, parameters)
+            ]
+            jumps = (np.diff(unit_columns(np.array(path)), axis=0) ** 2).sum(axis=(1, 2))
+            moved = moved._replace(
+                widths=moved.widths * np.exp(1.5 * (rates - 0.44)), jumps=0.9 * moved.jumps + jumps
+            )
+        return moved._replace(parameters=parameters, latents=latents)
 
     def read(self, state: hmc.State, rng: np.random.Generator | None) -> Reading:
         """With no generator, the parameters alone."""
@@ -91,7 +113,7 @@ class DefaultSampler:
         if rng is None:
             return Reading(draws, likelihood.unmixing)
         expected = likelihood.variances * likelihood.solved
-        drawn = expected + _departure(likelihood, rng)
+        drawn = likelihood.draw_sources(rng)
         scores = None if self.published else tile_scores(likelihood, self._tiles)
         kept = (coefficients[..., self.used] for coefficients in (expected, drawn))
         return Reading(draws, likelihood.unmixing, next(kept), next(kept), scores)
@@ -104,17 +126,9 @@ class DefaultSampler:
         basis, settings = self.model.basis, self.model.settings
         if isinstance(basis.transform, Cosine):
             return GaussMarkov(basis.transform.roughness(), intrinsic=self.published)
-        if settings.beta_s == 2:
+        if settings.beta_s is not None and settings.beta_s > GAUSSIAN:
             return Gaussian()
         sizes = np.diff(starts, append=len(self.used))
         if settings.prior == "tree":
             return Tree(settings.beta_s, sizes, basis.families())
         return Exponential(settings.beta_s, sizes)
-
-
-def _departure(likelihood: Likelihood, rng: np.random.Generator) -> Array:
-    """A draw of s − E[s]: the error that the same estimate makes on simulated data."""
-    source, noise = rng.standard_normal((2, *likelihood.variances.shape), np.float32)
-    source *= np.sqrt(likelihood.variances)
-    noise = np.linalg.cholesky(likelihood.covariance).astype(np.float32) @ noise
-    return source - likelihood.variances * likelihood.solve(source + noise)

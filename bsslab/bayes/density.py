@@ -62,7 +62,7 @@ class Density:
 
     def __call__(self, parameters: Array, latents: Array) -> Point:
         columns, log_noise, scales, own = self.split(parameters)
-        radii = np.sqrt(np.vecdot(columns, columns, axis=1))[:, None]
+        radii = np.sqrt(np.vecdot(columns.mT, columns.mT))[:, None]
         directions, norms, noise = columns / radii, radii**SHELL, np.exp(2 * log_noise)
         logs, back = self.sources.log_variances(own, latents)
         variances = (2 * scales).astype(np.float32).repeat(self.sizes, axis=2)
@@ -81,8 +81,8 @@ class Density:
         standard = (own - means) / stds
 
         by_direction += pull
-        along = SHELL * (np.vecdot(pull, directions, axis=1) + hyper[3]) + jacobian
-        along -= np.vecdot(by_direction, directions, axis=1)
+        along = SHELL * (np.vecdot(pull.mT, directions.mT) + hyper[3]) + jacobian
+        along -= np.vecdot(by_direction.mT, directions.mT)
         gradient = Parts(
             (by_direction + along[:, None] * directions) / radii,
             2 * noise * by_noise + hyper[1],

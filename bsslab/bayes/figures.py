@@ -37,11 +37,11 @@ def trace_figure(run: "Comparison") -> Plot:
     for index, column in enumerate(run.truth.mixing.T):
         style = {"color": source_colour(index), "linewidth": 0.6}
         entries.plot(np.hstack(list(mixing[..., index])), **style)
-        entries.hlines(column, 0, mixing.shape[1], source_colour(index), "dashed")
+        entries.hlines(column, 0, mixing.shape[1], "black", "dashed", linewidth=1, zorder=3)
         scales.semilogy(of_sources[..., index].T, **style)[0].set_label(f"source {index}")
     scales.plot(np.hstack(list(of_noise)), color=NEUTRAL, linewidth=0.6)[0].set_label("noise")
     scales.axhline(1, color="black", linestyle="dashed", linewidth=1)
-    scales.legend(fontsize="small")
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
     acceptance.plot(run.posterior.history["acceptance"].mean(axis=0), color=NEUTRAL, linewidth=0.6)
     acceptance.set_ylim(0, 1.02)
     for axes, label in zip(figure.axes, ("entries of A", "α ÷ true α", "acceptance"), strict=True):

@@ -18,6 +18,7 @@ MOST_STEPS = 200
 REMEASURE = (0, 1, 2, 4, 12, 24, 40)  # the iterations at which the curvature is measured
 SETTLING = 4  # the first iterations, which only look for the bulk of the posterior
 WARMUP = 60
+RIDGE = 1.5
 
 
 class State(NamedTuple):
@@ -27,11 +28,17 @@ class State(NamedTuple):
     factor: Array  # a square root of the parameters' inverse mass
     masses: Array  # of the latents
     accepted: Array  # per chain, the chance with which the last move was accepted
+    widths: Array  # of the steps of `shear`
+    jumps: Array  # the squared distance that each column was moved by trajectories, and by `shear`
 
 
 def start(parameters: Array, latents: Array) -> State:
     masses = np.full(latents.shape[1:], 5, np.float32)
-    return State(parameters, latents, np.array(0.12), np.empty(0), masses, np.ones(len(latents)))
+    chains, n, count = latents.shape
+    widths, jumps = np.full((n, n, 3), 1.5 / np.sqrt(count + 1)), np.zeros((2, n))
+    return State(
+        parameters, latents, np.array(0.15), np.empty(0), masses, np.ones(chains), widths, jumps
+    )
 
 
 def warm(density: Density, state: State, rng: np.random.Generator, iteration: int) -> State:
@@ -124,4 +131,4 @@ def _curvature(density: Density, state: State) -> Array:
 def _inverse_root(curvature: Array) -> Array:
     """Away from the mode a curvature can be negative or zero, and still be a wall nearby."""
     values, vectors = np.linalg.eigh(curvature)
-    return vectors / np.sqrt(np.abs(values) + 4)
+    return vectors / np.sqrt(np.abs(values) + RIDGE)

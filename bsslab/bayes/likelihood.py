@@ -62,9 +62,16 @@ class Likelihood:
                 solved[:, i] += self.entry(i, j) * rows[:, j]
         return solved
 
+    def draw_sources(self, rng: np.random.Generator) -> Array:
+        """Their mean, plus the error that the same estimate makes on simulated data."""
+        source, noise = rng.standard_normal((2, *self.variances.shape), np.float32)
+        source *= np.sqrt(self.variances)
+        noise = np.linalg.cholesky(self.covariance).astype(np.float32) @ noise
+        return source + self.variances * self.solve(self.unmixed - source - noise)
+
     @cached_property
     def value(self) -> Array:
-        logs = sum(map(np.log, self._pivots))
+        logs = np.log(self._pivots).sum(axis=0)
         if self.data.weights is not None:
             logs = logs * self.data.weights
         inside = np.sum(logs + (self.solved * self.unmixed).sum(axis=1), axis=1, dtype=float)

@@ -97,7 +97,7 @@ def _draw_scales(values: Array, beta: float, rng: np.random.Generator) -> Array:
 
 
 class PaperSampler:
-    State = State
+    state_type = State
     warmup, max_draws = 4500, 500  # the paper averages the last 10% of 5,000 sweeps
 
     def __init__(self, model: Model) -> None:

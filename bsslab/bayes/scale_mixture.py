@@ -11,11 +11,13 @@ import numpy as np
 from scipy.interpolate import CubicSpline, PchipInterpolator
 from scipy.special import expit, gammainc, gammaincc, gammaln, logit, ndtri, softmax
 
-from bsslab.arrays import Array
+from bsslab.arrays import TINY, Array
 
 SHAPES = (0.3, 2.0)
-LOWEST, PER_UNIT = -6, 16
-SCORES = np.arange(LOWEST * PER_UNIT, 20 * PER_UNIT) / PER_UNIT  # the ξ at which Q is tabulated
+GAUSSIAN = 1.9999  # a larger shape is taken as 2
+LOWEST, PER_UNIT = -6, 10
+SCORES = np.arange(LOWEST * PER_UNIT, 18 * PER_UNIT) / PER_UNIT  # the ξ at which Q is tabulated
+MOST_PIECES = 1000  # far beyond the tables
 END = np.zeros(1, np.float32)
 KNOTS = np.linspace(-6, 6, 33)  # in the logit of β
 
@@ -35,13 +37,10 @@ def alpha_per_std(beta: Array | float) -> Array:
 @lru_cache(maxsize=16)
 def quantiles(beta: float) -> Array:
     """Q at SCORES, for the law of unit variance."""
-    if beta > 1.999:  # a Gaussian, to within the accuracy of the table
-        return np.zeros(len(SCORES), np.float32)
     half, power = beta / 2, 2 / beta - 1
     stretched = np.arange(0.5, 240) / 30
     angles = np.pi * np.tanh(stretched)
-    sines = np.log(np.sin(np.outer([half, 1 - half, 1], angles)))
-    log_z = np.array([half, 1 - half, -1]) @ sines / (1 - half)
+    log_z = _zolotarev(angles, half) / (1 - half)
     weights = softmax(-power / 2 * log_z - 2 * np.log(np.cosh(stretched)))
 
     levels = np.log(690) - log_z[0] - 4 * np.sinh(np.linspace(np.arcsinh(7 / power + 3), 0, 200))
@@ -94,6 +93,48 @@ def look_up(
     rise += bend
     rise *= np.float32(PER_UNIT)
     return position, rise, entries
+
+
+def scores_of(logs: Array, tables: Array, starts: Array | None = None) -> Array:
+    """The inverse of `look_up`: linear interpolation, then a Newton step."""
+    shift = np.zeros(1) if starts is None else starts.astype(float)  # keeps the tables apart
+    rising = tables.reshape(-1, len(SCORES)) + np.arange(0, tables.size, len(SCORES))[:, None]
+    entries = np.interp(logs + shift, rising.ravel(), np.arange(tables.size)) - shift
+    scores = (LOWEST + entries.clip(0, len(SCORES) - 1) / PER_UNIT).astype(np.float32)
+    found, slope, _ = look_up(tables, scores, starts)
+    return scores + ((logs - found) / np.maximum(slope, 1e-6)).clip(-0.1, 0.1).astype(np.float32)
+
+
+def draw_log_variances(samples: Array, beta: Array, rng: np.random.Generator) -> Array:
+    """log v given s, for α = 1. Then 1/(2v) is a stable variable tilted by exp(−s²/(2v)).
+
+    It is a sum of ⌈|s|^β⌉ like pieces, each drawn by rejection with a chance of at least 1/e.
+    """
+    if (beta == 1).all():  # then 1/v is inverse Gaussian, which is quicker
+        return -np.log(rng.wald(1 / np.maximum(np.abs(samples, dtype=float), 1e-7), 1))
+    logs, half = np.log(np.abs(samples.ravel()) + TINY), beta.ravel() / 2
+    pieces = np.ceil(np.exp(2 * half * logs)).clip(1, MOST_PIECES)
+    owners, shrink = np.arange(len(logs)).repeat(pieces.astype(int)), np.log(pieces)
+    tilt = np.minimum(2 * logs, shrink / half)
+    found_owners, found = [], []
+    while len(owners):
+        index, (angles, first, second) = half[owners], 1 - rng.random((3, len(owners)), np.float32)
+        waits = np.log(-np.log(first) + np.float32(1e-8))
+        stable = (
+            _zolotarev(3.141592 * angles, index) - (1 - index) * waits - shrink[owners]
+        ) / index
+        taken = np.log(-np.log(second) + np.float32(1e-8)) > tilt[owners] + stable
+        found_owners.append(owners[taken])
+        found.append(stable[taken])
+        owners = owners[~taken]
+    total = np.bincount(np.concatenate(found_owners), np.exp(np.concatenate(found), dtype=float))
+    return -np.log(2 * total).reshape(samples.shape)
+
+
+def _zolotarev(angles: Array, index: Array | float) -> Array:
+    """(1 − index)·log Z, for the stable law of this index."""
+    own, rest = (part * np.log(np.sin(part * angles)) for part in (index, 1 - index))
+    return own + rest - np.log(np.sin(angles))
 
 
 @cache

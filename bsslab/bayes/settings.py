@@ -10,8 +10,8 @@ from bsslab.bayes.scale_mixture import SHAPES
 from bsslab.options import check_count
 
 PRIORS = {
-    "wavelet": "GE wavelet coefficients",
-    "tree": "GE, Markov across scales",
+    "wavelet": "GE wavelets",
+    "tree": "GE, across scales",
     "markov": "Gauss-Markov pixels",
     "gaussian": "Gaussian i.i.d. pixels",
 }

@@ -86,10 +86,7 @@ class Exponential(Gaussian):
             logs, rise, _ = look_up(quantiles(self.beta), latents)
             return logs, lambda slope: (parameters[:, :0], slope * rise)
         tables, by_logit = quantiles_at(self._logits(parameters))
-        if self._starts.shape != latents.shape:
-            starts = np.arange(0, tables.size, tables.shape[-1], dtype=np.float32)
-            self._starts = starts.reshape(tables.shape[:-1]).repeat(self.sizes, axis=2)
-        logs, rise, entries = look_up(tables, latents, self._starts)
+        logs, rise, entries = look_up(tables, latents, self.table_starts(tables, latents.shape))
 
         def back(slope: Array) -> tuple[Array, Array]:
             change = slope * by_logit.ravel().take(entries, mode="clip")
@@ -105,6 +102,20 @@ class Exponential(Gaussian):
             return {"beta_s": np.full((len(parameters), parameters.shape[2]), float(self.beta))}
         shapes = shape_of(self._logits(parameters))
         return {"beta_s": shapes @ self.sizes / self.sizes.sum(), "subband_beta": shapes}
+
+    def laws(self, parameters: Array) -> tuple[Array, Array]:
+        """The tables of Q, and the shapes as chains × sources × subbands."""
+        if self.beta is None:
+            logits = self._logits(parameters)
+            return quantiles_at(logits)[0], shape_of(logits)
+        shape = (len(parameters), parameters.shape[2], len(self.sizes))
+        return quantiles(self.beta), np.full(shape, self.beta)
+
+    def table_starts(self, tables: Array, shape: tuple[int, ...]) -> Array | None:
+        if tables.ndim > 1 and self._starts.shape != shape:
+            starts = np.arange(0, tables.size, tables.shape[-1], dtype=np.float32)
+            self._starts = starts.reshape(tables.shape[:-1]).repeat(self.sizes, axis=2)
+        return self._starts if tables.ndim > 1 else None
 
     def _logits(self, parameters: Array) -> Array:
         """chains × sources × subbands."""

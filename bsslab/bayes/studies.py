@@ -1,5 +1,6 @@
 """A run set beside its truth, and the paper's study of acceptance."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -72,6 +73,13 @@ class Comparison:
         ratios = history["alpha_s"][..., order, 0] / np.exp(np.stack(logs, axis=-1))
         return ratios, history["noise_std"] / self.truth.noise_std
 
+    def law(self, source: int) -> tuple[float, float]:
+        """The posterior means of α and β in this source's first subband."""
+        draws, index = self.posterior.draws, self._alignment.order[source]
+        shapes = draws.get("subband_beta", draws["beta_s"][..., None])
+        alpha = draws["alpha_s"][..., index, 0].mean() / self._norms[source]
+        return float(alpha), float(shapes[..., index, 0].mean())
+
     @cached_property
     def _alignment(self) -> Alignment:
         return align(self.posterior.mixing, self.truth.mixing)
@@ -84,6 +92,11 @@ class Comparison:
 def follow(truth: Mixture, **settings: Any) -> Iterator[Comparison]:
     for stage in stages(truth.X, len(truth.sources), **settings):
         yield Comparison(truth, stage)
+
+
+def compare(truth: Mixture, **settings: Any) -> Comparison:
+    """The end of the run of `bsslab.sample` with these settings."""
+    return deque(follow(truth, **settings), maxlen=1)[0]
 
 
 def acceptance_rates(truth: Mixture, shapes: Array, sweeps: int = 10) -> Array:

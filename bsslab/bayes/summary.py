@@ -75,7 +75,7 @@ def _leaked_variance(own: Array, calibrated: Array, sources: Array) -> Array:
         return np.zeros(1)
     wide, narrow = (leaks(draws).reshape(-1, *own.shape[-1:] * 2) for draws in (calibrated, own))
     added = np.einsum("dij,dik->ijk", wide, wide) - np.einsum("dij,dik->ijk", narrow, narrow)
-    return np.maximum([np.vecdot(part @ sources, sources, axis=0) for part in added / len(wide)], 0)
+    return np.maximum([(part @ sources * sources).sum(axis=0) for part in added / len(wide)], 0)
 
 
 def _canonical(model: Model, mixing: Array, sources: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ import numpy as np
 from bsslab.arrays import Array
 from bsslab.palette import SOURCE_COLOURS
 
-MARGINS = {"top": 6, "bottom": 42, "left": 56, "right": 12}  # the defaults clip the labels
+MARGINS = {"top": 6, "bottom": 42, "left": 56, "right": 18}  # the defaults clip the labels
 
 
 class Chart:

@@ -24,7 +24,7 @@ SHAPES = np.array([0.3, 0.4, 0.5, 0.7, 1, 1.3, 1.6, 2])
 POINTS = 150  # on a trace
 SWEEPS_PER_FRAME = 25  # of the paper's sampler, whose moves are too small to follow one by one
 MOST_DRAWS = 600
-CHART = (300, 200)
+CHART = (262, 210)
 
 
 class MCMCLab(Lab):
@@ -44,12 +44,12 @@ class MCMCLab(Lab):
 
     def build(self) -> Sequence[widgets.Widget]:
         self._truth, self._mean, self._std = (
-            Strip(caption) for caption in ("True sources", "Posterior mean", "Posterior std")
+            Strip(caption, 122) for caption in ("True sources", "Posterior mean", "Posterior std")
         )
         self._entries = Chart("Entries of A", "iteration", "weight", CHART, "(dashed: true)")
         self._scales = Chart("Scales", "iteration", "log₁₀(α ÷ true α)", CHART, "(grey: noise)")
         self._acceptance = Chart(
-            "Acceptance", "β_s", "share accepted", CHART, "(line: paper's; dot: this run)"
+            "Acceptance", "β_s", "share accepted", CHART, "(paper's; dot: this run)"
         )
         thin = {"stroke_width": 1}
         self._entry_lines = self._entries.add_lines(SOURCE_COLOURS[:2], **thin)
@@ -85,8 +85,8 @@ class MCMCLab(Lab):
         posterior, std, grey = frame.posterior, frame.source_std, [(0, 255)] * 2
         self._truth.show(frame.truth.sources, limits=grey)
         errors = " and ".join(f"{100 * error:.1f}%" for error in frame.errors)
-        self._mean.show(frame.sources, f"Posterior mean: errors {errors}", grey)
-        caption = f"Posterior std: black 0, white {std.max():.3g} grey levels"
+        self._mean.show(frame.sources, f"Mean: errors {errors}", grey)
+        caption = f"Posterior std: 0 to {std.max():.0f} levels"
         self._std.show(std, caption, [(0, std.max())] * 2)
 
         mixing, count = frame.mixing_trace, frame.stage.progress.iteration

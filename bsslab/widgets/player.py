@@ -35,6 +35,7 @@ class Player:
         self._frames: Iterator[Any] | None = None
         self._mode, self._stale, self._steps = Mode.PAUSED, True, 0
         self._error: Exception | None = None
+        self._drawing = 0.0  # seconds that the last picture took
         self.frame: Any = None
 
     def refresh(self) -> None:
@@ -92,8 +93,10 @@ class Player:
                     self._steps -= 1
                     self._mode = Mode.STEPPING if self._steps else Mode.PAUSED
             began = perf_counter()
+            # A long run with costly pictures should still spend most of its time solving.
+            patience = HURRIED_FRAME if restart else max(HURRIED_FRAME, 4 * self._drawing)
             try:
-                self._advance(restart, began + HURRIED_FRAME * (mode is Mode.HURRYING))
+                self._advance(restart, began + patience * (mode is Mode.HURRYING))
                 self._error = None
             except Exception as error:  # shown in the lab, and raised again by wait()
                 self._frames, self._error = None, error
@@ -108,10 +111,11 @@ class Player:
             self._frames = self._start()
         latest = None
         for latest in self._frames or ():  # noqa: B007 (the last one is drawn)
-            if perf_counter() >= deadline or self._stale:
+            if perf_counter() >= deadline or self._stale or self._mode is Mode.PAUSED:
                 break
         else:
             self._frames = None
         if latest is not None:
-            self.frame = latest
+            self.frame, began = latest, perf_counter()
             self._draw(latest)
+            self._drawing = perf_counter() - began
