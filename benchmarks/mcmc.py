@@ -71,7 +71,7 @@ def main() -> None:
     runs = [measure(tuple(pair), 2 + seed % 2, seed) for pair, seed in cases]
 
     header(
-        "Textures in the pair", "Pairs", "Converged", "Median CPU s", "Error below best ICA (median)",
+        "Textures in the pair", "Pairs", "Converged", "Median CPU s", "Below best ICA (median)",
         "(least)", "Worst noise error", "Coverage", "(uncalibrated)",
     )  # fmt: skip
     for label, counts in (("Any", (0, 1, 2)), ("None", (0,)), ("One or two", (1, 2))):

@@ -131,11 +131,16 @@ def draw_signal(axes: Axes, signal: Array, colour: str) -> None:
     axes.set(xticks=[], yticks=[])
 
 
-def summary_html(summary: str, reasons: Mapping[str, str], figure: Plot) -> str:
+def summary_html(
+    summary: str,
+    reasons: Mapping[str, str],
+    figure: Plot,
+    shown: str = "The sources and the mixing",
+) -> str:
     headline, *warnings = map(escape, summary.splitlines())
     notes = [*warnings, *(escape(f"{name}: {reason}") for name, reason in reasons.items())]
     picture = b64encode(figure.png()).decode()
     return (
         f"<p><b>{headline}</b></p><ul>{''.join(f'<li>{note}</li>' for note in notes)}</ul>"
-        f'<img alt="The sources and the mixing" src="data:image/png;base64,{picture}">'
+        f'<img alt="{shown}" src="data:image/png;base64,{picture}">'
     )

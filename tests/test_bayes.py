@@ -182,6 +182,7 @@ def test_a_time_budget_ends_the_run_and_says_so():
         ({"transform": "starlet"}, "orthonormal"),
         ({"mixing_variance": 0}, "positive"),
         ({"mixing_mean": np.eye(2)}, r"shape \(4, 2\)"),
+        ({"chains": 10**5}, "Sample a crop"),
         ({"seconds": 0}, "positive"),
         ({"prior": "markov", "mask": np.arange(600) < 5}, "Crop"),
     ],

@@ -128,7 +128,5 @@ def test_targets_with_a_gap_in_the_chip(run):
     assert_allclose(found.positions[0], [20.3, 30.6], atol=0.05)
     assert_allclose(np.loadtxt("t.csv", delimiter=",", skiprows=1, ndmin=2)[:, :2], found.positions)
     assert_allclose(np.asarray(bsslab.read("t.tif")).sum(axis=0), chip, atol=1e-4)
-    assert_array_equal(
-        sar.extract_targets(bsslab.read("chip.npy").values).positions, found.positions
-    )
+    assert_array_equal(sar.extract_targets(bsslab.read("chip.npy")).positions, found.positions)
     assert "bsslab targets" in run("separate chip.npy")[1]

@@ -20,6 +20,7 @@ from bsslab.bayes.paper import PaperSampler
 from bsslab.bayes.posterior import Posterior
 from bsslab.bayes.settings import Settings
 from bsslab.bayes.summary import summarise
+from bsslab.inputs import Channels, Input, Mask, unpack
 from bsslab.observations import observe
 from bsslab.options import check_count
 from bsslab.result import Separation, SeparationWarning
@@ -45,7 +46,7 @@ class Stage:
 
 
 def sample(
-    X: ArrayLike,
+    X: Input,
     n_sources: int,
     *,
     prior: str = "wavelet",
@@ -89,7 +90,7 @@ def sample(
 
 
 def stages(
-    X: ArrayLike,
+    X: Input,
     n_sources: int,
     *,
     prior: str = "wavelet",
@@ -103,7 +104,7 @@ def stages(
     mixing_mean: ArrayLike = 0,
     mixing_variance: ArrayLike = 1,
     channel_axis: int = 0,
-    mask: ArrayLike | None = None,
+    mask: Mask = None,
     warmup: int | None = None,
     max_draws: int | None = None,
     seconds: float = SECONDS,
@@ -132,9 +133,10 @@ def stages(
         n_sources, prior, sampler, hyperpriors, transform, beta_s, beta_noise,
         np.asarray(mixing_mean), np.asarray(mixing_variance), chains, seed,
     )  # fmt: skip
-    observations = observe(X, channel_axis, mask)
-    settings.mixing_prior(len(observations.original))
-    guess = last_iterate(X, n_sources, nonnegative=False, channel_axis=channel_axis, mask=mask)
+    data = unpack(X, channel_axis, mask)
+    settings.check_size(data.values.shape)
+    observations = observe(data)
+    guess = last_iterate(data, n_sources, nonnegative=False, blockwise=False)
     domain, why = _domain(settings, observations.shape, guess.result)
     model = build_model(observations, settings, domain)
     kernel = PaperSampler(model) if sampler == "paper" else DefaultSampler(model, guess.result)
@@ -161,7 +163,8 @@ def resume(
     dropped = ~np.isin(range(len(data)), state["channels"]) & ~(rows == rows[:, :1]).all(axis=1)
     hidden = (dropped[:, None] | ~state["valid"]).reshape(data.shape)
     settings = Settings(**params["settings"])
-    model = build_model(observe(data, -data.ndim, hidden), settings, params["transform"])
+    observations = observe(Channels(data, hidden, posterior.channel_names))
+    model = build_model(observations, settings, params["transform"])
     kernel = PaperSampler(model) if settings.sampler == "paper" else DefaultSampler(model)
     kernel.warmup, count = params["warmup"], state["trace"]["mixing"].shape[1]
     trace = [{name: x[:, index] for name, x in state["trace"].items()} for index in range(count)]
@@ -214,7 +217,7 @@ def _budget(kernel: Sampler, max_draws: int | None, seconds: float, ess: int) ->
 
 def _finish(steps: Iterator[Stage], progress: bool, checkpoint: FilePath | None) -> Posterior:
     stage, saved = None, perf_counter()
-    with tqdm(unit=" iterations", delay=1, leave=False, disable=not progress) as bar:
+    with tqdm(unit=" iterations", delay=1, leave=False, disable=None if progress else True) as bar:
         try:
             for stage in steps:
                 warming = stage.progress.iteration <= stage.sampler.warmup

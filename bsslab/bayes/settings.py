@@ -1,6 +1,7 @@
 """What the user asked of a sampler, checked."""
 
 from dataclasses import dataclass
+from math import prod
 from numbers import Real
 from typing import Any
 
@@ -16,6 +17,7 @@ PRIORS = {
     "gaussian": "Gaussian i.i.d. pixels",
 }
 MOST_ENTRIES = 1000  # of A: the curvature in all of them is measured and decomposed
+MOST_VALUES = 2**26  # of X, times the chains
 
 
 @dataclass(frozen=True)
@@ -60,14 +62,22 @@ class Settings:
                 "Only sampler='paper' takes noise that is not Gaussian (beta_noise=2)."
             )
 
+    def check_size(self, shape: tuple[int, ...]) -> None:
+        """`shape` is the data's, channels first."""
+        if shape[0] * self.n_sources > MOST_ENTRIES:
+            raise ValueError(
+                f"A would have {shape[0]} × {self.n_sources} entries, above the limit of "
+                f"{MOST_ENTRIES}. Average neighbouring channels, or use bsslab.separate."
+            )
+        if self.chains * prod(shape) > MOST_VALUES:
+            raise ValueError(
+                f"{self.chains} chains on {prod(shape)} values are above the limit of "
+                f"{MOST_VALUES:.1e} in all. Sample a crop, or use bsslab.separate."
+            )
+
     def mixing_prior(self, channels: int) -> tuple[Any, Any]:
         """The mean and variance of every entry of A."""
         shape = (channels, self.n_sources)
-        if channels * self.n_sources > MOST_ENTRIES:
-            raise ValueError(
-                f"A would have {channels} × {self.n_sources} entries, above the limit of "
-                f"{MOST_ENTRIES}. Average neighbouring channels, or use bsslab.separate."
-            )
         mean, variance = (np.asarray(x, float) for x in (self.mixing_mean, self.mixing_variance))
         if not (
             {mean.shape, variance.shape} <= {(), shape}

@@ -52,6 +52,7 @@ def summarise(sampler: Sampler, progress: Progress, params: dict[str, Any]) -> P
         warnings=[*observations.notes, *advice],
         params=params | {"settings": asdict(model.settings), "warmup": sampler.warmup},
         history=history,
+        channel_names=observations.names,
         source_std=stds.reshape(-1, *observations.shape),
         beta_s=draws["beta_s"].mean(axis=(0, 1)),
         acceptance=float(raw["acceptance"][:, first:].mean()),

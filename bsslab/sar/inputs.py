@@ -11,6 +11,7 @@ RUN = 4  # this many exact zeros in a line are fill, not dark clutter
 
 def checked(x: ArrayLike, mask: ArrayLike | None) -> tuple[Array, Array, list[str]]:
     """The image, where it is valid, and a note on what was left out."""
+    x = getattr(x, "values", x) if hasattr(x, "channel_names") else x  # from bsslab.read
     image = np.asarray(x)
     if image.dtype.kind not in "biufc":
         raise ValueError(

@@ -90,8 +90,8 @@ class Targets:
         from bsslab.plotting import summary_html
 
         table = self.table().to_html(max_rows=ROWS_SHOWN) if len(self) else ""
-        html = summary_html(self._summary(), self.params["why"], self.plot())
-        return html.replace("The sources and the mixing", "The targets and the background") + table
+        shown = "The targets and the background"
+        return summary_html(self._summary(), self.params["why"], self.plot(), shown) + table
 
     def _summary(self) -> str:
         headline = (
