@@ -1,11 +1,12 @@
 """The experiments of Fahes et al. (2022), on simulated spectra: trials, their score, and tuning."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from bsslab import datasets
-from bsslab.api import last_iterate
+from bsslab.api import iterate, last_iterate
 from bsslab.arrays import Array, unit_columns
 from bsslab.datasets import Mixture
 from bsslab.learned.simulation import shift_spectra
@@ -14,6 +15,7 @@ from bsslab.result import Separation
 
 SAMPLES, BETA = 500, 0.3
 MAP_SIZE = 64
+TUNED_LAM = 0.032  # PALM's best on the training spectra at 30 dB, as lesson 9 finds
 TRAINING_SEED = 20000  # one that no trial has
 
 
@@ -55,6 +57,13 @@ def palm(X: Array, lam: float, mixings: Array) -> Separation:
     """Plain PALM from the mean of the example spectra, which is where LPALM starts."""
     start = unit_columns(mixings.mean(axis=0))
     return last_iterate(X, start.shape[1], method="palm", lam=lam, start=start).result
+
+
+def palm_errors(truth: Mixture, start: Array, iterations: Sequence[int]) -> Array:
+    """NMSE(S) of PALM at its tuned λ, after each of these numbers of iterations."""
+    settings: dict[str, Any] = {"lam": TUNED_LAM, "start": start, "tol": 0}
+    run = iterate(truth.X, start.shape[1], method="palm", max_iter=max(iterations), **settings)
+    return np.array([error(step.result, truth) for step in run if step.iteration in iterations])
 
 
 def tuned(

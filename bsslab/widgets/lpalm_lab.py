@@ -11,7 +11,7 @@ import numpy as np
 from bsslab.arrays import Array
 from bsslab.widgets.controls import choice, seed_box, slider, switch
 from bsslab.widgets.lab import Lab, button, call, row
-from bsslab.widgets.lpalm_views import NetworkViews, Pass, decibels
+from bsslab.widgets.lpalm_views import PALM_ITERATIONS, NetworkViews, Pass, decibels
 
 if TYPE_CHECKING:
     from bsslab.learned import Model, Training
@@ -38,7 +38,8 @@ class Frame(NamedTuple):
 class LPALMLab(Lab):
     hint = (
         "rewind through the layers. Shift the spectra, or choose the maps, until the network "
-        "fails. Then tick Train and watch your own learn; untick it to pause."
+        "fails. Then tick Train and watch your own learn; untick it to pause. The dotted "
+        "line is least squares with the true A."
     )
 
     model = choice("Network", "lpalm", NETWORKS)
@@ -91,7 +92,7 @@ class LPALMLab(Lab):
         run, layer, step = frame
         self._views.show(run, layer)
         result, error = run.results[layer - 1], run.errors[layer - 1]
-        self._verdict.value = escape(" ".join(text.split(". ")[0] for text in result.warnings))
+        self._verdict.value = escape(" ".join(result.warnings))
         trained = "" if step is None else f"Step {step} of {STEPS}. "
         return (
             f"{trained}NMSE(S) {error:.1e} ({decibels(error):.1f} dB), "
@@ -155,7 +156,9 @@ class LPALMLab(Lab):
             truth = self._study.trial(**scene)
             results = list(model.iterate(truth.X, mixing=truth.mixing if menu == TOLD else None))
             errors = np.array([self._study.error(result, truth) for result in results])
-            self._latest = key, Pass(truth, model, results, errors, self._study.oracle_error(truth))
+            oracle = self._study.oracle_error(truth)
+            palm = self._study.palm_errors(truth, model.family.mean, PALM_ITERATIONS)
+            self._latest = key, Pass(truth, model, results, errors, oracle, palm)
         return self._latest[1]
 
     def _keep_consistent(self, change: Any) -> None:

@@ -10,7 +10,7 @@ from bsslab.datasets import Mixture
 from bsslab.metrics import align
 from bsslab.palette import NEUTRAL
 from bsslab.result import Separation
-from bsslab.widgets.charts import Chart, set_lines
+from bsslab.widgets.charts import Chart, round_up, set_lines
 from bsslab.widgets.lab import row
 from bsslab.widgets.pictures import Strip
 from bsslab.widgets.runs import SIDES
@@ -18,7 +18,8 @@ from bsslab.widgets.runs import SIDES
 if TYPE_CHECKING:
     from bsslab.learned import Model
 
-TILE, SMALL = 116, (222, 200)
+TILE, SMALL = 112, (204, 200)
+PALM_ITERATIONS = (1, 3, 6, 12, 25)
 
 
 class Pass(NamedTuple):
@@ -29,6 +30,7 @@ class Pass(NamedTuple):
     results: list[Separation]  # per layer
     errors: Array  # NMSE(S) per layer
     oracle: float  # that of least squares with the true A
+    palm: Array  # that of PALM, after PALM_ITERATIONS
 
     def factors(self, layer: int) -> tuple[Array, Array]:
         """A and S after a layer, counted from 1, in the order and sign of the truth."""
@@ -41,13 +43,14 @@ class NetworkViews:
     def __init__(self) -> None:
         self._true, self._found = Strip("Simulated sources", TILE), Strip("Separated", TILE)
         key = "(wide: true, dashed: estimate)"
-        self._spectra = Chart("Spectra", "energy bin", "weight", (380, 2 * TILE + 24), key)
+        self._spectra = Chart("Spectra", "energy bin", "weight", (340, 2 * TILE + 24), key)
         self._true_lines = self._spectra.add_lines(stroke_width=6, opacities=[0.35] * 4)
         self._found_lines = self._spectra.add_lines(line_style="dashed")
-        self._training = Chart("Training", "step", "loss (dB)", SMALL, "(dashed: validation)")
+        self._training = Chart("Training", "step", "loss (dB)", SMALL, "(dashed: held out)")
         self._losses = [self._training.add_lines([c], line_style=style) for c, style in SIDES]
-        self._error = Chart("Error", "layer", "NMSE(S) (dB)", SMALL, "(dotted: with the true A)")
+        self._error = Chart("Error", "layer", "NMSE(S) (dB)", SMALL, "(dashed: PALM)")
         self._errors = self._error.add_lines([SIDES[0][0]])
+        self._palm = self._error.add_lines([SIDES[1][0]], line_style="dashed")
         self._oracle = self._error.add_lines([NEUTRAL], line_style="dotted")
         learned = [
             Chart("Learned thresholds", "layer", "log₁₀ threshold", SMALL),
@@ -82,14 +85,19 @@ class NetworkViews:
         set_lines(self._true_lines, np.arange(len(true)), true.T)
 
         losses = decibels(np.array([history["train"], history["validation"]]))
-        self._training.limit((0, run.model.info["steps"]), _span(losses, 10))
+        losses = losses.clip(max=5)  # a divergence would flatten the rest
+        self._training.limit((0, round_up(max(50, history["step"][-1]))), _span(losses, 5))
         for lines, loss in zip(self._losses, losses, strict=True):
-            set_lines(lines, history["step"], loss)
+            known = np.isfinite(loss)  # there is no training loss before the first step
+            lines.visible = bool(known.any())
+            if lines.visible:
+                set_lines(lines, history["step"][known], loss[known])
 
         layers = np.arange(1, len(run.errors) + 1)
         errors, oracle = decibels(run.errors), decibels(np.full(len(layers), run.oracle))
-        depth = (0, len(layers) + 1)
-        self._error.limit(depth, _span(np.array([errors, oracle]), 10))
+        palm, depth = decibels(run.palm), (0, len(layers) + 1)
+        self._error.limit(depth, _span(np.concatenate([errors, oracle, palm]), 10))
+        set_lines(self._palm, np.array(PALM_ITERATIONS)[: len(palm)], palm)
         set_lines(self._errors, layers, errors)
         set_lines(self._oracle, layers, oracle)
         values = (run.model.thresholds, run.model.steps)
