@@ -5,6 +5,7 @@ import sys
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -118,8 +119,8 @@ def test_the_result_is_a_whole_separation(name, tmp_path):
 @pytest.mark.parametrize("name", BLIND)
 def test_scale_offset_and_layout_do_not_matter(name):
     model = SHIPPED[name]
-    plain = model.separate(TRUTH.X)
-    for X in (1e-12 * TRUTH.X, 1e20 * TRUTH.X, TRUTH.X + np.arange(65)[:, None]):
+    plain, table = model.separate(TRUTH.X), pd.DataFrame(TRUTH.X.T)
+    for X in (1e-12 * TRUTH.X, 1e20 * TRUTH.X, TRUTH.X + np.arange(65)[:, None], table):
         np.testing.assert_allclose(model.separate(X).mixing, plain.mixing, atol=1e-4)
     np.testing.assert_allclose(
         model.separate(1e9 * TRUTH.X).sources / 1e9, plain.sources, atol=1e-3

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from bsslab.arrays import Array, unit_columns
 from bsslab.assemble import assemble
+from bsslab.inputs import Input, Mask, unpack
 from bsslab.learned import audit, files
 from bsslab.learned.batch import Batch, make_batch, root_power, sparse_problem, tensor
 from bsslab.learned.dnmf import DNMF
@@ -80,11 +81,11 @@ class Model:
 
     def separate(
         self,
-        X: ArrayLike,
+        X: Input,
         *,
         transform: str | Transform = "auto",
         channel_axis: int = 0,
-        mask: ArrayLike | None = None,
+        mask: Mask = None,
         mixing: ArrayLike | None = None,
     ) -> Separation:
         """Estimate A and S, in the order of the training spectra. See `bsslab.separate`.
@@ -102,11 +103,11 @@ class Model:
 
     def iterate(
         self,
-        X: ArrayLike,
+        X: Input,
         *,
         transform: str | Transform = "auto",
         channel_axis: int = 0,
-        mask: ArrayLike | None = None,
+        mask: Mask = None,
         mixing: ArrayLike | None = None,
     ) -> Iterator[Separation]:
         """The separation after each layer. The last is that of `separate`, without a warning."""
@@ -131,10 +132,10 @@ class Model:
 
     def _results(
         self,
-        X: ArrayLike,
+        X: Input,
         transform: str | Transform,
         channel_axis: int,
-        mask: ArrayLike | None,
+        mask: Mask,
         mixing: ArrayLike | None,
         every_layer: bool,
     ) -> Iterator[Separation]:
@@ -171,20 +172,19 @@ class Model:
         )
 
     def _problem(
-        self, X: ArrayLike, transform: str | Transform, channel_axis: int, mask: ArrayLike | None
+        self, X: Input, transform: str | Transform, channel_axis: int, mask: Mask
     ) -> Problem:
-        (channels, n_sources), shape = self.family.mean.shape, np.shape(X)
-        if len(shape) > 1 and -len(shape) <= channel_axis < len(shape):
-            if shape[channel_axis] != channels:
-                remedy = "Train one on spectra with these channels."
-                if channels in shape:
-                    remedy = f"Pass channel_axis={shape.index(channels)}."
-                raise ValueError(
-                    f"X has {shape[channel_axis]} channels (its shape is {shape}), but this model "
-                    f"was trained on {channels}. {remedy}"
-                )
-            channel_axis = channel_axis % len(shape) - len(shape)  # confirmed, however odd a shape
-        problem = sparse_problem(observe(X, channel_axis, mask), n_sources, transform)
+        channels, n_sources = self.family.mean.shape
+        data = unpack(X, channel_axis, mask, guard=False)  # the count below is a surer guard
+        if len(data.values) != channels:
+            shape, remedy = getattr(X, "shape", ()), "Train one on spectra with these channels."
+            if channels in data.values.shape and channels in shape:
+                remedy = f"Pass channel_axis={shape.index(channels)}."
+            raise ValueError(
+                f"X has {len(data.values)} channels, but this model was trained on {channels}. "
+                + remedy
+            )
+        problem = sparse_problem(observe(data), n_sources, transform)
         family = self.family.on(problem.observations.channels)
         return replace(problem, prior=family_prior(family, problem.subspace.basis))
 
