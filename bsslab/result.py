@@ -35,7 +35,7 @@ class Separation:
     data : the input, channels first. A copy, unless it is a large memory map or Dask array.
     noise_std : per channel.
     stop_reason : "converged", "max_iter", "not identifiable", "source removed",
-        "no threshold" or "collapsed".
+        "no threshold", "collapsed" or, from a learned model, "unlike training".
     warnings : what was left out or went wrong, and what to do about it.
     params : every setting, with the reason for each automatic choice under "why".
     history : per iteration, the `change` that the stopping rule watches.

@@ -25,6 +25,7 @@ from bsslab.observations import observe
 from bsslab.options import check_count
 from bsslab.result import Separation, SeparationWarning
 from bsslab.storage import FilePath, check_destination
+from bsslab.subspace import WHITE_ENOUGH, neighbour_correlation
 from bsslab.transforms import SHORTEST_AXIS
 
 PAPER_BETA_S = 1.9
@@ -203,6 +204,12 @@ def _domain(settings: Settings, shape: tuple[int, ...], guess: Separation) -> tu
             )
     elif name == "auto":
         name, why = guess.params["transform"], guess.params["why"]["transform"]
+        rows = np.nan_to_num(
+            (guess.sources.T - np.nanmean(guess.sources.T, tuple(range(len(shape))))).T
+        )
+        memory = max(abs(neighbour_correlation(row.ravel())) for row in rows)
+        if name == "identity" and memory > WHITE_ENOUGH and max(shape) >= SHORTEST_AXIS:
+            name, why = "wavelet", "the model needs independent values, and the samples are not"
     return "sym4" if name == "wavelet" else name, why
 
 

@@ -2,9 +2,11 @@
 
 The model takes coefficients as independent. In a photo an edge shows in many at once, so the data
 holds less than the model thinks. Tiles of the image are much nearer to independent. If J is the
-covariance of the likelihood's slope as measured between tiles, and Σ the posterior covariance, the
-error has covariance Σ·J·Σ, and a linear map gives the draws that covariance (Shaby, 2014). On data
-that follows the model, J is about Σ⁻¹, and little changes. Draws are never narrowed.
+covariance of the likelihood's slope as measured between tiles, and Σ the posterior covariance, then
+resampling the tiles would move the posterior mean with covariance Σ·J·Σ. The average of all those
+posteriors has covariance Σ + Σ·J·Σ (Huggins and Miller's bagged posterior), and a linear map gives
+the draws that covariance (Shaby, 2014). White samples have no such neighbours, and get only the
+larger of Σ and Σ·J·Σ, which are alike if the model is right.
 """
 
 from itertools import combinations, product
@@ -32,7 +34,7 @@ def leaks(draws: Array) -> Array:
     return gains - np.eye(draws.shape[-1])
 
 
-def widen(draws: Array, scores: Array) -> Array:
+def widen(draws: Array, scores: Array, white: bool) -> Array:
     """`draws` is chains × draws × m × n, and `scores` the posterior mean of `tile_scores`."""
     errors, extra = leaks(draws), np.zeros((*draws.shape[:2], *scores.shape[:2]))
     scores = scores[..., scores.any(axis=(0, 1))]
@@ -43,6 +45,6 @@ def widen(draws: Array, scores: Array) -> Array:
         pair = errors[..., [i, j], [j, i]]
         root = matrix_power(np.cov(pair.reshape(-1, 2).T), 0.5)
         ratios, axes = np.linalg.eigh(root @ (count * np.cov(scores[[i, j], [j, i]])) @ root)
-        stretch = (axes * (np.sqrt(np.maximum(ratios, 1)) - 1)) @ axes.T
+        stretch = (axes * (np.sqrt(np.maximum(ratios, 1) if white else 1 + ratios) - 1)) @ axes.T
         extra[..., [i, j], [j, i]] = pair @ np.linalg.solve(root, stretch @ root)
     return unit_columns(draws + draws.mean(axis=(0, 1)) @ extra)

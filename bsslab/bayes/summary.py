@@ -26,7 +26,8 @@ def summarise(sampler: Sampler, progress: Progress, params: dict[str, Any]) -> P
     first = sampler.warmup if progress.totals else progress.iteration // 2
     sources, own = means["expected"], raw["mixing"][:, first:]
     variances = np.maximum(means["squared"] - means["drawn"] ** 2, 0)
-    calibrated = widen(own, means["scores"]) if "scores" in means else own
+    white = model.basis.transform.name == "identity"
+    calibrated = widen(own, means["scores"], white) if "scores" in means else own
     variances += _leaked_variance(own, calibrated, sources)
 
     order, signs = _canonical(model, own.mean(axis=(0, 1)), sources)

@@ -177,6 +177,7 @@ def _read(data: Channels, window: Window, margin: int) -> Block:
         release(values)
     hidden = data._replace(values=np.ma.masked_array(copy, np.ma.getmask(values))).hidden()
     release(data.mask)
+    release(np.ma.getmask(values))
     return Block(copy.reshape(len(copy), -1), copy.shape[1:], hidden, tuple(inner))
 
 
