@@ -47,9 +47,10 @@ def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: A
             "A threshold of 0 asks for no sparsity, so any mixing fits. Raise lam or kappa."
         ]
     if len(empty := noise_only(problem, unmixing, noise)):
+        subject = "Source {} is" if len(empty) == 1 else "Sources {} are"
         return "not identifiable", [
             *advice,
-            f"Source {_listed(empty)} is not identifiable: it is no stronger than the noise. Ask "
+            f"{subject.format(_listed(empty))} not identifiable: no stronger than the noise. Ask "
             "for fewer sources, or leave n_sources to be estimated.",
         ]
     if problem.prior is not None:

@@ -204,10 +204,9 @@ def _domain(settings: Settings, shape: tuple[int, ...], guess: Separation) -> tu
             )
     elif name == "auto":
         name, why = guess.params["transform"], guess.params["why"]["transform"]
-        rows = np.nan_to_num(
-            (guess.sources.T - np.nanmean(guess.sources.T, tuple(range(len(shape))))).T
-        )
-        memory = max(abs(neighbour_correlation(row.ravel())) for row in rows)
+        rows = guess.sources.reshape(settings.n_sources, -1)
+        rows = rows[:, np.isfinite(rows[0])]
+        memory = max(abs(neighbour_correlation(row - row.mean())) for row in rows)
         if name == "identity" and memory > WHITE_ENOUGH and max(shape) >= SHORTEST_AXIS:
             name, why = "wavelet", "the model needs independent values, and the samples are not"
     return "sym4" if name == "wavelet" else name, why
