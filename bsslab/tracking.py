@@ -48,9 +48,14 @@ class Snapshot:
 
 def track(truth: Mixture, **settings: Any) -> Iterator[Snapshot]:
     """Snapshots of `iterate(truth.X, n, **settings)`, thinned as the run grows, and its last."""
+    return follow(truth, iterate(truth.X, len(truth.sources), **settings))
+
+
+def follow(truth: Mixture, run: Iterator[Iterate]) -> Iterator[Snapshot]:
+    """The same for any run on `truth.X`."""
     iterations: list[int] = []
     criterion, thresholds, due = [], [], 1.0
-    for current in iterate(truth.X, len(truth.sources), **settings):
+    for current in run:
         if current.iteration < due and not current.stop_reason:
             continue
         due = current.iteration * (1 if current.iteration < EVERY_STEP_UNTIL else GROWTH)

@@ -54,5 +54,6 @@ def test_installed_outside_the_checkout(tmp_path, origin):
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     run(site / "bin" / "bsslab", "lab", "--copy-only", **outside)
     assert sorted(path.name for path in (tmp_path / "bsslab-lessons").iterdir()) == LESSONS
+    assert "YOUR CODE HERE" in (tmp_path / "bsslab-lessons" / LESSONS[1]).read_text("utf-8")
     script = "from bsslab import widgets; widgets.MixingLab().wait(); print(widgets.__file__)"
     assert run(sys.executable, "-c", script, **outside).startswith(str(site))

@@ -1,6 +1,6 @@
 """Race two methods on one mixture."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import ipywidgets as widgets
@@ -8,8 +8,9 @@ import numpy as np
 
 from bsslab import datasets
 from bsslab.arrays import Array
+from bsslab.exercises.own_step import LABEL, arguments_of, iterate_step
 from bsslab.methods import METHODS
-from bsslab.tracking import Snapshot, track
+from bsslab.tracking import Snapshot, follow, track
 from bsslab.widgets.charts import Chart, round_up, set_lines
 from bsslab.widgets.controls import choice, log_slider, seed_box, slider, switch
 from bsslab.widgets.lab import Lab, call, row
@@ -31,10 +32,16 @@ if TYPE_CHECKING:
 SOURCES = {"Photos": "photos", "Simulated spikes": "spikes", "Simulated, β_s = 0.5": "ge"}
 CHOICES = {method.label: name for name, method in METHODS.items()}
 MOST_ITERATIONS = 2000
+OWN = "own"
+OWN_IMPORTS = (
+    "from bsslab.exercises.own_step import iterate_step\nfrom bsslab.solver import finish\n"
+)
 KEY = "(left solid, right dashed)"
 
 
 class SeparationLab(Lab):
+    """With `step`, a function of yours joins the left menu: see `exercises.own_step`."""
+
     hint = (
         "press Play to watch GMCA's thresholds fall. Then put pALS on the left, untick κ·MAD, "
         "and search for a good λ by hand."
@@ -48,6 +55,17 @@ class SeparationLab(Lab):
     use_mad = switch("λ = κ·MAD", True)
     snr = slider("SNR (dB)", 30, 0, 60, 1)
     seed = seed_box()
+
+    def __init__(self, step: Callable[..., Any] | None = None, **parameters: Any) -> None:
+        self._step: Any = step
+        if step is not None:
+            self._own_options = {"kappa", "lam"} & set(arguments_of(step))
+            if "lam" in self._own_options:  # which may be κ·MAD
+                self._own_options.add("kappa")
+            menu = choice("Left method", OWN, {LABEL: OWN} | CHOICES)
+            self.add_traits(left=menu.tag(order=self.trait_metadata("left", "order")))
+            self.hint = "press Reset, then Play. Both sides get the same data. Try other seeds."
+        super().__init__(**parameters)
 
     def build(self) -> Sequence[widgets.Widget]:
         self._estimates = [Strip("", tile=128) for _ in SIDES]
@@ -65,12 +83,12 @@ class SeparationLab(Lab):
 
     def unused(self) -> set[str]:
         used = self._settings(self.left).keys() | self._settings(self.right).keys()
-        takes_lam = any("lam" in METHODS[name].options for name in (self.left, self.right))
+        takes_lam = any("lam" in self._options(name) for name in (self.left, self.right))
         return ({"kappa", "lam"} - used) | (set() if takes_lam else {"use_mad"})
 
     def frames(self) -> Iterator[list[Snapshot]]:
         mixture = datasets.example(self.sources, snr=self.snr, seed=self.seed)
-        return side_by_side(*(track(mixture, **self._settings(m)) for m in (self.left, self.right)))
+        return side_by_side(*(self._track(mixture, name) for name in (self.left, self.right)))
 
     def draw(self, frame: list[Snapshot]) -> str:
         self._criterion.show(frame)
@@ -87,12 +105,10 @@ class SeparationLab(Lab):
 
     def code(self) -> str:
         example = call("datasets.example", repr(self.sources), snr=self.snr, seed=self.seed)
-        runs = "".join(
-            f"{side} = {call('bsslab.separate', 'mixture.X', '3', **self._settings(method))}\n"
-            for side, method in (("left", self.left), ("right", self.right))
-        )
+        runs = f"left = {self._call(self.left)}\nright = {self._call(self.right)}\n"
+        own = OWN_IMPORTS * (self.left == OWN)
         return (
-            f"{IMPORTS}mixture = {example}\n{runs}for result in (left, right):\n"
+            f"{own}{IMPORTS}mixture = {example}\n{runs}for result in (left, right):\n"
             "    print(bsslab.metrics.mixing_criterion(result.mixing, mixture.mixing))"
         )
 
@@ -108,12 +124,27 @@ class SeparationLab(Lab):
         )
         return snapshot_figure(dict(zip(labels, (left, right), strict=True)))
 
+    def _track(self, mixture: datasets.Mixture, name: str) -> Iterator[Snapshot]:
+        if name == OWN:
+            return follow(mixture, iterate_step(self._step, mixture.X, 3, **self._settings(name)))
+        return track(mixture, **self._settings(name))
+
+    def _call(self, name: str) -> str:
+        if name != OWN:
+            return call("bsslab.separate", "mixture.X", "3", **self._settings(name))
+        step = getattr(self._step, "__name__", "step")
+        return f"finish({call('iterate_step', step, 'mixture.X', '3', **self._settings(name))})"
+
+    def _options(self, name: str) -> set[str]:
+        return self._own_options if name == OWN else set(METHODS[name].options)
+
     def _settings(self, name: str) -> dict[str, Any]:
-        method, settings = METHODS[name], {"method": name, "seed": self.seed}
-        if "lam" in method.options and not self.use_mad:
+        options = self._options(name)
+        settings = {"seed": self.seed} if name == OWN else {"method": name, "seed": self.seed}
+        if "lam" in options and not self.use_mad:
             settings["lam"] = self.lam
-        elif "kappa" in method.options:
+        elif "kappa" in options:
             settings["kappa"] = self.kappa
-        if method.max_iter > MOST_ITERATIONS:
+        if name != OWN and METHODS[name].max_iter > MOST_ITERATIONS:
             settings["max_iter"] = MOST_ITERATIONS
         return settings
