@@ -26,6 +26,7 @@ SIZE = (274, 200)
 COLOURS = dict(zip(("BP", "CBP", "Joint"), SOURCE_COLOURS, strict=False))
 TRUE = SOURCE_COLOURS[3]
 SNRS = (10, 50)
+LONGEST_TRAIL = 60  # runs
 
 
 class Frame(NamedTuple):
@@ -189,7 +190,7 @@ class CBPLab(Lab):
         if rest != self._trail_settings:
             self._trail, self._trail_settings = {}, rest
         if errors:
-            self._trail[run] = errors
+            self._trail = dict([*self._trail.items(), (run, errors)][-LONGEST_TRAIL:])
         snrs = np.array([key[0] for key in self._trail])
         logs = np.log10(np.reshape(list(self._trail.values()), (-1, 3)).clip(1.2e-4, 0.9))
         for marks, column in zip(self._marks, logs.T, strict=True):

@@ -87,6 +87,7 @@ def _table_html(scores: chandra.Scores) -> str:
         published = f" ({chandra.PUBLISHED[name][column]})" if name in chandra.PUBLISHED else ""
         return f"<td>{ours}{published}</td>"
 
+    invitation = "" if scores else " Tick the box to fill in ours."
     head = "".join(f"<th>SNR {snr} dB</th>" for snr in chandra.SNRS)
     body = "".join(
         f"<tr><th>{name}</th>{''.join(cell(name, k) for k in range(len(chandra.SNRS)))}</tr>"
@@ -94,5 +95,5 @@ def _table_html(scores: chandra.Scores) -> str:
     )
     return (
         f"C_A in dB: <b>median</b> ± half the range over {TABLE_SEEDS} seeds (published, on other "
-        f"data)<table><tr><th></th>{head}</tr>{body}</table>"
+        f"data).{invitation}<table><tr><th></th>{head}</tr>{body}</table>"
     )

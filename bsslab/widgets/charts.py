@@ -12,6 +12,8 @@ from bsslab.arrays import Array
 from bsslab.palette import SOURCE_COLOURS
 
 MARGINS = {"top": 6, "bottom": 42, "left": 56, "right": 18}  # the defaults clip the labels
+OFF_CHART = -1e6
+LETTER = 7  # pixels
 
 
 class Chart:
@@ -42,10 +44,12 @@ class Chart:
         ).add_class("bsslab-chart")
         text = f'<span class="bsslab-caption">{escape(caption)}</span> {escape(key)}'
         self.widget = widgets.VBox([widgets.HTML(text), self.figure])
+        self._width = size[0] - MARGINS["left"] - MARGINS["right"]
         self.limit((0, 1), (0, 1))
 
     def add_lines(self, colours: Sequence[str] = SOURCE_COLOURS, **style: Any) -> bqplot.Lines:
         lines = bqplot.Lines(scales=self.scales, colors=list(colours), **style)
+        set_lines(lines, np.empty(0), np.empty(0))
         self.figure.marks = [*self.figure.marks, lines]
         return lines
 
@@ -54,10 +58,19 @@ class Chart:
         for axis, (low, high) in zip(self.axes, (x, y), strict=True):
             with axis.scale.hold_sync():
                 axis.scale.min, axis.scale.max = float(low), float(high)
-            axis.tick_values = round_ticks(low, high)
+            ticks = round_ticks(low, high)
+            letters = max(len(f"{tick:g}") for tick in ticks) + 1
+            crowded = axis is self.axes[0] and len(ticks) * letters * LETTER > self._width
+            axis.tick_values = ticks[:: 1 + crowded]
 
 
 def set_lines(lines: bqplot.Lines, x: Array, y: Array) -> None:
+    x, y = np.asarray(x), np.asarray(y)
+    if isinstance(lines, bqplot.Lines) and not (y.size and np.isfinite(y[..., -1]).all()):
+        # bqplot writes invalid SVG for a curve that is empty or ends in a gap.
+        ending = [np.nan, OFF_CHART] if y.size else [OFF_CHART]
+        x = np.append(x, np.zeros(len(ending)))
+        y = np.concatenate([y, np.broadcast_to(ending, (*y.shape[:-1], len(ending)))], axis=-1)
     with lines.hold_sync():
         lines.x, lines.y = np.asarray(x, np.float32), np.asarray(y, np.float32)
 

@@ -33,6 +33,14 @@ def seed_box() -> Any:
     return _tagged(traitlets.Int(0, min=0, max=9999), "Seed")
 
 
+def parameters_of(kind: type[traitlets.HasTraits]) -> dict[str, Any]:
+    """The traits that have a control, and those tagged `linked`, which a view's tools set."""
+    traits = kind.class_traits()
+    return {
+        name: traits[name] for name in traits if traits[name].metadata.keys() & {"label", "linked"}
+    }
+
+
 def control_for(owner: traitlets.HasTraits, name: str) -> widgets.Widget:
     """A control that stays equal to the trait."""
     trait: Any = owner.traits()[name]
@@ -53,10 +61,10 @@ def control_for(owner: traitlets.HasTraits, name: str) -> widgets.Widget:
     control.description = tags["label"]
 
     def from_browser(value: Any) -> Any:
-        # A log slider rounds what it is given and sends that back, which would restart the run.
-        current = getattr(owner, name)
-        rounded = "log" in tags and abs(log10(value / current)) <= 0.501 * LOG_STEP
-        return current if rounded else value
+        if "log" in tags:  # it sends back a rounded value, which would restart the run
+            current = getattr(owner, name)
+            return current if abs(log10(value / current)) <= 0.501 * LOG_STEP else value
+        return round(value, 10) if "step" in tags else value  # it sends 10.000000000000002 for 10
 
     traitlets.link((owner, name), (control, "value"), (lambda value: value, from_browser))
     return control.add_class(f"bsslab-{name}")

@@ -26,7 +26,7 @@ from bsslab.solver import Iterate
 from bsslab.widgets.charts import Chart, set_lines
 from bsslab.widgets.controls import choice, seed_box
 from bsslab.widgets.file_picker import FilePicker
-from bsslab.widgets.lab import Lab, _close_tree, button, call, row
+from bsslab.widgets.lab import Lab, button, call, row
 from bsslab.widgets.runs import IMPORTS
 from bsslab.widgets.tiles import Tiles
 
@@ -184,7 +184,6 @@ class Explorer(Lab):
     def close(self) -> None:
         super().close()
         self.picker.close()
-        _close_tree([tiles.parts() for tiles in (self._channels, self._residual, *self._sources)])
 
     def _frames(self) -> Iterator[Frame]:
         try:

@@ -12,7 +12,8 @@ import numpy as np
 import traitlets
 
 from bsslab.arrays import Array
-from bsslab.widgets.controls import control_for
+from bsslab.widgets.controls import control_for, parameters_of
+from bsslab.widgets.lifetime import Screen, close_widgets, watch
 from bsslab.widgets.player import Player
 
 if TYPE_CHECKING:
@@ -56,16 +57,16 @@ class Lab(traitlets.HasTraits):
         return set()
 
     def __init__(self, **parameters: Any) -> None:
-        traits = self.traits(label=lambda label: label is not None)
+        traits = parameters_of(type(self))
         if unknown := parameters.keys() - traits.keys():
             raise TypeError(
                 f"{type(self).__name__} has no parameter {', '.join(sorted(unknown))}. "
                 f"It has: {', '.join(traits)}."
             )
         super().__init__(**parameters)
-        names = sorted(traits, key=lambda name: traits[name].metadata["order"])
+        names = sorted(self.traits(label=bool), key=lambda name: traits[name].metadata["order"])
         self.controls = {name: control_for(self, name) for name in names}
-        self.player = Player(self.frames, self._show, self._report)
+        self.player = Player(self.frames, self._show, self._report, self._signal_busy)
         self._status, self._error, self._drawer = widgets.HTML(), widgets.HTML(), widgets.HTML()
         buttons = {
             "Play": self.player.play,
@@ -75,18 +76,21 @@ class Lab(traitlets.HasTraits):
             "Copy as Python": self._offer_code,
             "Export": self._offer_files,
         }
-        self.widget = widgets.VBox(
+        self.widget = Screen(
             [
-                widgets.HTML(f"{STYLE}<b>Try:</b> {escape(self.hint)}"),
-                row(*self.controls.values()),
-                row(*(button(label, action) for label, action in buttons.items()), self._status),
+                widgets.HTML(f"{STYLE}<b>Try:</b> {escape(self.hint)}").add_class("bsslab-hint"),
+                row(*self.controls.values()).add_class("bsslab-controls"),
+                row(
+                    *(button(label, action) for label, action in buttons.items()), self._status
+                ).add_class("bsslab-buttons"),
                 self._error.add_class("bsslab-error"),
                 self._drawer.add_class("bsslab-drawer"),
                 *self.build(),
             ]
         ).add_class("bsslab")
         self._status.add_class("bsslab-status")
-        self.observe(self._on_change, names)
+        self.observe(self._on_change, list(traits))
+        watch(self)
         self._on_change(None)
 
     def wait(self, timeout: float | None = 120) -> Self:
@@ -96,7 +100,7 @@ class Lab(traitlets.HasTraits):
 
     def close(self) -> None:
         self.player.close()
-        _close_tree(self.widget)
+        close_widgets(self)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}: an interactive lab. Run this cell in JupyterLab to see it."
@@ -113,6 +117,9 @@ class Lab(traitlets.HasTraits):
 
     def _show(self, frame: Any) -> None:
         self._status.value = escape(self.draw(frame))
+
+    def _signal_busy(self, busy: bool) -> None:
+        (self._status.add_class if busy else self._status.remove_class)("bsslab-busy")
 
     def _report(self, error: Exception | None) -> None:
         self._error.value = f'<p role="alert">{escape(str(error))}</p>' if error else ""
@@ -150,13 +157,3 @@ def button(label: str, action: Any) -> widgets.Widget:
     button = widgets.Button(description=label, layout={"width": "auto"})
     button.on_click(lambda _: action())
     return button
-
-
-def _close_tree(value: object) -> None:
-    if isinstance(value, widgets.Widget) and value.comm is not None:
-        parts = [getattr(value, key) for key in value.keys]
-        value.close()
-        _close_tree(parts)
-    elif isinstance(value, list | tuple | dict):
-        for part in value.values() if isinstance(value, dict) else value:
-            _close_tree(part)

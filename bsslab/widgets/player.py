@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
-from threading import Lock, Thread
+from threading import Event, Lock, Thread
 from time import perf_counter, sleep
 from typing import Any
 
@@ -10,6 +10,7 @@ from bsslab.widgets.pacer import Pacer
 
 HURRIED_FRAME = 0.06  # seconds of solving between pictures after a slider has moved
 PAINT = 0.02
+SUSPENDING = 1.0  # seconds to wait for the worker to finish its step
 WATCHED_FRAME = 0.08  # seconds that a picture stays while playing
 
 
@@ -28,8 +29,11 @@ class Player:
         start: Callable[[], Iterator[Any]],
         draw: Callable[[Any], None],
         report: Callable[[Exception | None], None],
+        signal_busy: Callable[[bool], None] = lambda _: None,
     ) -> None:
-        self._start, self._draw, self._report = start, draw, report
+        self._start, self._draw, self._report, self._signal_busy = start, draw, report, signal_busy
+        self._allowed = Event()
+        self._allowed.set()
         self._pacer, self._lock = Pacer(), Lock()
         self._worker: Thread | None = None
         self._frames: Iterator[Any] | None = None
@@ -57,12 +61,31 @@ class Player:
     def reset(self) -> None:
         self._ask(Mode.STEPPING, restart=True)
 
+    def suspend(self, patience: float | None = SUSPENDING) -> None:
+        """End the worker, and keep its place for `resume`."""
+        self._allowed.clear()
+        if worker := self._worker:
+            worker.join(patience)
+
+    def resume(self) -> None:
+        with self._lock:
+            self._allowed.set()
+            if self._stale or self._frames is not None:
+                self._wake()
+
     def wait(self, timeout: float | None = None) -> None:
         """Block until the worker rests, and raise what it raised."""
-        while worker := self._worker:
-            worker.join(timeout)
-            if worker.is_alive():
-                raise TimeoutError(f"The lab is still running after {timeout} s.")
+        late = TimeoutError(f"The lab is still running after {timeout} s.")
+        while True:
+            if not self._allowed.wait(timeout):
+                raise late
+            with self._lock:
+                if (worker := self._worker) is None and self._allowed.is_set():
+                    break
+            if worker:
+                worker.join(timeout)
+                if worker.is_alive():
+                    raise late
         if self._error:
             raise self._error
 
@@ -76,16 +99,22 @@ class Player:
         with self._lock:
             self._steps = (0 if restart else self._steps) + 1 if mode is Mode.STEPPING else 0
             self._mode, self._stale = mode, self._stale or restart
-            if self._worker is None and mode is not Mode.PAUSED:
-                self._worker = Thread(target=self._work, name="bsslab-player", daemon=True)
-                self._worker.start()
+            self._wake()
+
+    def _wake(self) -> None:
+        if self._worker is None and self._mode is not Mode.PAUSED and self._allowed.is_set():
+            self._worker = Thread(target=self._work, name="bsslab-player", daemon=True)
+            self._worker.start()
 
     def _work(self) -> None:
+        self._signal_busy(True)
         while True:
             self._pacer.wait()  # before reading the parameters, so that they are the latest
             with self._lock:
                 mode, restart = self._mode, self._stale
-                if mode is Mode.PAUSED or (self._frames is None and not restart):
+                resting = mode is Mode.PAUSED or (self._frames is None and not restart)
+                if resting or not self._allowed.is_set():
+                    self._signal_busy(not resting)
                     self._worker = None
                     return
                 self._stale = False
@@ -111,7 +140,8 @@ class Player:
             self._frames = self._start()
         latest = None
         for latest in self._frames or ():  # noqa: B007 (the last one is drawn)
-            if perf_counter() >= deadline or self._stale or self._mode is Mode.PAUSED:
+            halted = self._mode is Mode.PAUSED or not self._allowed.is_set()
+            if perf_counter() >= deadline or self._stale or halted:
                 break
         else:
             self._frames = None

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from bsslab.plotting import Plot
 
 CELLS = 30
+WIDEST = 1000
 MILLI = 1e-3  # the axes and sliders count λ in thousandths
+WINDOW = f"four numbers from 0 to {WIDEST}: λ₁ and λ₂ from and to, × 1000"
 MARKERS = (("#009E73", "dashed"), ("#CC79A7", "dotted"), ("#56B4E9", "dash_dotted"))
 
 
@@ -46,18 +48,20 @@ class SensitivityLab(Lab):
     lam_1 = log_slider("λ₁ × 1000", 3, 0.01, 300)
     lam_2 = log_slider("λ₂ × 1000", 3, 0.01, 300)
     seed = seed_box()
-    window = traitlets.Tuple((0.3, 9.0, 0.3, 9.0), help="λ₁ and λ₂ from and to, × 1000")
+    window = traitlets.Tuple((0.3, 9.0, 0.3, 9.0), help=WINDOW).tag(linked=True)
 
     def build(self) -> Sequence[widgets.Widget]:
         self._map = ScoreMap("λ₁ × 1000", "λ₂ × 1000", self._pick, self._zoom)
-        self._map.tools.children += (button("Zoom out", self._zoom_out),)
+        self._map.tools.children += (
+            button("Zoom in", self._zoom_in),
+            button("Zoom out", self._zoom_out),
+        )
         self._criterion = CriterionChart("of the outlined cell", (400, 140))
         self._cut = Chart("Along the map's diagonal", "λ₁ × 1000", "C_A (dB)", (400, 160))
         self._diagonal = self._cut.add_lines([NEUTRAL], stroke_width=3)
         self._markers = [self._cut.add_lines([c], line_style=style) for c, style in MARKERS]
         self._key = widgets.HTML()
         self._map_for: tuple[object, ...] = ()
-        self.observe(self._on_change, "window")
         right = widgets.VBox([self._criterion.widget, self._cut.widget, self._key])
         return [row(self._map.widget, right)]
 
@@ -129,8 +133,23 @@ class SensitivityLab(Lab):
         self.lam_1, self.lam_2 = np.clip(cell, 0.01, 300).tolist()
         self.player.replay()
 
+    @traitlets.validate("window")
+    def _check_window(self, proposal: Any) -> Window:
+        edges = proposal.value
+        if len(edges) != 4 or not all(0 <= edges[k] < edges[k + 1] <= WIDEST for k in (0, 2)):
+            raise traitlets.TraitError(f"window takes {WINDOW}.")
+        return edges
+
     def _zoom(self, window: Window) -> None:
-        self.window = tuple(max(edge, 0.01) for edge in window)
+        left, right, bottom, top = (min(max(edge, 0.01), WIDEST) for edge in window)
+        if left < right and bottom < top:
+            self.window = (left, right, bottom, top)
+
+    def _zoom_in(self) -> None:
+        """Halve the window about the outlined cell: the keyboard's way to brush."""
+        left, right, bottom, top = self.window
+        x, y = (right - left) / 4, (top - bottom) / 4
+        self._zoom((self.lam_1 - x, self.lam_1 + x, self.lam_2 - y, self.lam_2 + y))
 
     def _zoom_out(self) -> None:
         top = min(2 * max(self.window), 300)
