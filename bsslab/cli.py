@@ -7,10 +7,11 @@ from pathlib import Path
 
 from bsslab import __version__
 from bsslab.commands import add_separate, add_targets, for_terminal
+from bsslab.dashboard import TORNADO
+from bsslab.dashboard.command import add_dashboard
 from bsslab.lessons import copy_lessons, jupyter_command
 
-# An upload is one websocket message, and by default one above 10 MB is dropped without a word.
-UPLOADS = f"--ServerApp.tornado_settings={ {'websocket_max_message_size': 500 * 10**6} }"
+UPLOADS = f"--ServerApp.tornado_settings={TORNADO}"
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -26,6 +27,7 @@ def main(arguments: list[str] | None = None) -> int:
     lab.add_argument("--no-browser", action="store_true", help="print the link, do not open it")
     lab.add_argument("--port", type=int, help="the port to serve on (default: 8888, or the next)")
     lab.set_defaults(run=_lab)
+    add_dashboard(commands)
     add_separate(commands)
     add_targets(commands)
     options = parser.parse_args(arguments)

@@ -1,4 +1,4 @@
-"""A real JupyterLab, started by `bsslab lab`, and a real Chromium to drive it."""
+"""A real JupyterLab or Voila, started by `bsslab`, and a real Chromium to drive it."""
 
 import os
 import re
@@ -11,28 +11,43 @@ from contextlib import contextmanager
 import nbformat
 from playwright.sync_api import sync_playwright
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+BSSLAB = (sys.executable, "-m", "bsslab")
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # no page may need the network
+]
 SETTINGS = {
     "@jupyterlab/apputils-extension/notification": '{"fetchNews":"false","checkForUpdates":false}',
     "@jupyterlab/notebook-extension/tracker": '{"windowingMode": "none"}',
 }
 
 
-@contextmanager
-def jupyter(folder, command=(sys.executable, "-m", "bsslab")):
+def jupyter(folder, command=BSSLAB):
     """Serve the lessons from folder/lessons. Yields the link that Jupyter prints."""
-    environment = os.environ | {
-        f"{name}_DIR": str(folder / name.lower())
-        for name in ("JUPYTER_CONFIG", "JUPYTER_DATA", "JUPYTER_RUNTIME", "JUPYTERLAB_SETTINGS")
-    }
     for name, content in SETTINGS.items():
         path = folder / "jupyterlab_settings" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content)
+    return serving(folder, [*command, "lab", "lessons", "--no-browser"])
+
+
+def dashboard(folder, *options):
+    """Serve the dashboards. Yields the link that Voila prints."""
+    return serving(folder, [*BSSLAB, "dashboard", "--no-browser", *options])
+
+
+@contextmanager
+def serving(folder, command):
+    environment = os.environ | {
+        f"{name}_DIR": str(folder / name.lower())
+        for name in ("JUPYTER_CONFIG", "JUPYTER_DATA", "JUPYTER_RUNTIME", "JUPYTERLAB_SETTINGS")
+    }
     log = folder / "server.log"
     with log.open("w") as output:
         server = subprocess.Popen(
-            [*command, "lab", "lessons", "--no-browser"],
+            command,
             cwd=folder, env=environment, stdout=output, stderr=output, stdin=subprocess.DEVNULL,
         )  # fmt: skip
     try:
@@ -56,6 +71,33 @@ def chromium():
 
 
 @contextmanager
+def visiting(browser, link, query="", size=(1280, 720)):
+    """A dashboard's page. `page.errors` collects what its console reports."""
+    page = new_page(browser, size)
+    try:
+        page.goto(f"{link}&{query}")
+        page.locator(".bsslab-bar nav").wait_for()
+        yield page
+    finally:
+        page.goto("about:blank")  # as on closing the tab, Voila stops the kernel
+        page.close()
+
+
+def new_page(browser, size=(1280, 1100)):
+    page = browser.new_page(viewport={"width": size[0], "height": size[1]})
+    page.set_default_timeout(90_000)
+    page.errors = errors = []
+    page.on("pageerror", lambda error: errors.append(f"{error} {error.stack}"))
+    page.on("console", lambda m: m.type == "error" and errors.append(f"{m.text} {m.location}"))
+    return page
+
+
+def at_rest(page):
+    """Wait until the lab's run has ended or is paused."""
+    page.locator(".bsslab-status:not(.bsslab-busy)").wait_for(state="attached")
+
+
+@contextmanager
 def running_cell(browser, link, folder, source, ready=".bsslab"):
     """A page on which `source` has been run as a notebook's one cell."""
     name = f"cell-{time.monotonic_ns()}"
@@ -63,8 +105,7 @@ def running_cell(browser, link, folder, source, ready=".bsslab"):
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(notebook, folder / "lessons" / f"{name}.ipynb")
     origin, token = re.match(r"(http://[^/]+).*token=(\w+)", link).groups()
-    page = browser.new_page(viewport={"width": 1280, "height": 1100})
-    page.set_default_timeout(90_000)
+    page = new_page(browser)
     try:
         page.goto(f"{origin}/lab/workspaces/{name}/tree/{name}.ipynb?token={token}")
         page.get_by_text(re.compile(r"\| Idle")).wait_for()
