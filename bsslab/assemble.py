@@ -48,7 +48,7 @@ def assemble(
         mixing=(mixing * signs)[:, order],
         sources=sources[order].reshape(-1, *observations.shape),
         offset=observations.mean - mixing @ means,
-        data=observations.original.reshape(-1, *observations.shape),
+        data=observations.data,
         noise_std=observations.all_channels(np.sqrt(noise) * observations.scale),
         stop_reason=stop_reason,
         warnings=[*observations.notes, *advice],

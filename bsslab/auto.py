@@ -7,12 +7,15 @@ from itertools import chain
 import numpy as np
 
 from bsslab.arrays import Array, matrix_power
+from bsslab.defects import Repair
 from bsslab.nonnegative.recognise import fills_cone, is_nonnegative, is_physical
 from bsslab.planning import Request, plan_nonnegative, plan_signed
 from bsslab.problem import Problem
 from bsslab.solver import Iterate, Run, drive, finish
+from bsslab.sparse.halves import halves_disagree
 from bsslab.subspace import RankError, kurtosis
 from bsslab.transforms import Identity
+from bsslab.verdict import UNSTABLE
 
 
 def drive_request(request: Request, nonnegative: bool | None) -> Iterator[Iterate]:
@@ -26,6 +29,22 @@ def drive_request(request: Request, nonnegative: bool | None) -> Iterator[Iterat
     if request.method == request.transform == "auto" and unguided:
         return drive_auto(request, may_be_nonnegative=nonnegative is None)
     return drive(plan_signed(request))
+
+
+def drive_repaired(request: Request, nonnegative: bool | None, found: Repair) -> Iterator[Iterate]:
+    """Separate the repaired data, unless what was replaced proves to have been a source."""
+    try:
+        steps = list(drive_request(replace(request, observations=found.observations), nonnegative))
+    except RankError:
+        return drive_request(request, nonnegative)
+    # Spikes in a single channel can be a source, and with no count given they are taken for one.
+    lone = request.n_sources is None and found.hot_channels.sum() == 1
+    if lone or found.hides_a_source(steps[-1].mixing):
+        return drive_request(request, nonnegative)
+    if not steps[-1].result.converged:
+        plain = list(drive_request(request, nonnegative))
+        return iter(plain if plain[-1].result.converged else steps)
+    return iter(steps)
 
 
 def drive_auto(request: Request, may_be_nonnegative: bool) -> Iterator[Iterate]:
@@ -43,9 +62,20 @@ def _with_second_opinions(request: Request, sparse: Run, positive: bool) -> Iter
     for current in drive(sparse):
         if current.stop_reason:
             other = _as_abundances(request, current) if positive else None
-            yield from other or _as_flat_sources(request, current) or [current]
+            yield from other or _as_flat_sources(request, current) or [_double_checked(current)]
         else:
             yield current
+
+
+def _double_checked(last: Iterate) -> Iterate:
+    problem = last.run.problem
+    # A sample of more data has been refined on none of it yet.
+    whole = last.stop_reason == "converged" and not problem.observations.population
+    return (
+        replace(last, stop_reason=UNSTABLE)
+        if whole and halves_disagree(problem, last.state)
+        else last
+    )
 
 
 def _as_abundances(request: Request, sparse: Iterate) -> Iterator[Iterate] | None:

@@ -28,6 +28,18 @@ class Observations:
     # If these are a sample of more data: the covariance of all of it, and its number of samples.
     population: tuple[Array, int] | None = None
     lean: bool = True  # `original` has the data's own type, and `centred` is best left unmade
+    unrepaired: Array | None = None  # the data as given, if `original` has had defects replaced
+
+    @property
+    def data(self) -> Array:
+        """As the user gave it, channels first."""
+        given = self.original if self.unrepaired is None else self.unrepaired
+        return given.reshape(-1, *self.shape)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Of the live columns of `centred`."""
+        return self.moments(self.live)[1]
 
     @cached_property
     def centred(self) -> Array:

@@ -35,7 +35,7 @@ class Subspace(NamedTuple):
 
 def find_subspace(observations: Observations, n_sources: int | None) -> Subspace:
     live, channels = observations.live, len(observations.channels)
-    covariance, count = observations.population or (observations.moments(live)[1], int(live.sum()))
+    covariance, count = observations.population or (observations.covariance, int(live.sum()))
 
     def along(directions: Array) -> Array:
         rows = observations.project(directions)
@@ -178,7 +178,10 @@ def _fewer_with_unequal_noise(
         noise = fit_noise(covariance, candidate, count, channels)
         fits = _spectrum(covariance, noise**-0.5)[0][candidate] < noise_edge(channels, count)
         if fits and _leaves_white(covariance, along, noise, candidate):
-            return candidate
+            # What fills one channel alone, and comes in spikes, is a source and not its noise.
+            loud = (noise > 0.5 * np.diag(covariance)) & (noise > 100 * noise.min())
+            lone = sum(kurtosis(row) > 12 for row in along(np.eye(channels)[loud]))
+            return max(candidate, min(candidate + lone, found))
     return found
 
 

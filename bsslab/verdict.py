@@ -10,6 +10,8 @@ from bsslab.problem import Problem
 
 COLLAPSED = 0.03  # least singular value of the whitened mixing; uncorrelated sources give 1
 
+UNSTABLE = "not identifiable"  # as the solver reports it, when halves of the data disagree
+
 Verdict = tuple[str, list[str]]
 
 
@@ -39,7 +41,7 @@ def judge_factors(
 def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: Array) -> Verdict:
     """Add the faults of a separation that rests on sparsity alone."""
     stop_reason, advice = verdict
-    if stop_reason not in ("converged", "max_iter"):
+    if stop_reason not in ("converged", "max_iter", UNSTABLE):
         return verdict
     lam = problem.options.lam
     if problem.options.kappa == 0 or (lam is not None and not np.any(lam)):
@@ -52,6 +54,12 @@ def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: A
             *advice,
             f"{subject.format(_listed(empty))} not identifiable: no stronger than the noise. Ask "
             "for fewer sources, or leave n_sources to be estimated.",
+        ]
+    if stop_reason == UNSTABLE:
+        return stop_reason, [
+            "The sources are not identifiable: noise nearly hides one direction of the data, and "
+            "its two halves give different mixings. Ask for fewer sources, or give more samples, "
+            "more distinct channels or example spectra."
         ]
     if problem.prior is not None:
         if problem.prior.trusted:

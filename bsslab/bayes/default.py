@@ -19,7 +19,6 @@ from bsslab.metrics import align
 from bsslab.result import Separation
 
 SCATTER = 0.02  # of the chains' starts, in every parameter
-PATIENCE = 300  # draws; a run that needs more has a slow direction, and gets longer trajectories
 TRIAL = range(25, 40)  # the iterations in which shears are tried
 WORTH_SHEARING = 2.0  # if they move some column this far, in squares, relative to trajectories
 
@@ -80,8 +79,7 @@ class DefaultSampler:
         if warming:
             moved = hmc.warm(self.density, state, rng, iteration)
         else:
-            stretch = 2 if iteration > self.warmup + PATIENCE else 1
-            moved = hmc.move(self.density, state, rng, stretch * hmc.DURATION)
+            moved = hmc.move(self.density, state, rng)
         on_trial = warming and iteration in TRIAL and type(self.density.sources) is Exponential
         if not (on_trial or (state.jumps[1] > WORTH_SHEARING * state.jumps[0]).any()):
             return moved

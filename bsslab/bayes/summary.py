@@ -47,7 +47,7 @@ def summarise(sampler: Sampler, progress: Progress, params: dict[str, Any]) -> P
         mixing=mixing,
         sources=sources.reshape(-1, *observations.shape),
         offset=observations.mean - mixing @ np.nanmean(sources, axis=1),
-        data=observations.original.reshape(-1, *observations.shape),
+        data=observations.data,
         noise_std=draws["noise_std"].mean(axis=(0, 1)),
         stop_reason=stop_reason,
         warnings=[*observations.notes, *advice],

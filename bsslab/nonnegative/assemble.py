@@ -37,7 +37,7 @@ def assemble(
         mixing=lift_mixing(cone, state.mixing)[:, order],
         sources=sources.reshape(-1, *observations.shape),
         offset=offset,
-        data=observations.original.reshape(-1, *observations.shape),
+        data=observations.data,
         noise_std=observations.all_channels(level * cone.channel_noise),
         stop_reason=stop_reason,
         warnings=[*observations.notes, *advice],
