@@ -1,8 +1,11 @@
 """Set up a private environment in .venv, then open the lessons or run the checks.
 
-python3 run.py lab [options]   open the lessons; options go to `bsslab lab`
-python3 run.py test            every check: ruff, mypy, pytest, the lessons, the browser
-python3 run.py quick           the same without the lessons, the browser and the installs
+python3 run.py lab [options]        open the lessons; options go to `bsslab lab`
+python3 run.py dashboard [options]  open the labs as web pages; options go to `bsslab dashboard`
+python3 run.py site                 build the lessons, docs and API reference into build/site
+python3 run.py links                print the Binder links
+python3 run.py test                 every check: ruff, mypy, pytest, the lessons, the browser
+python3 run.py quick                the same without the lessons, the browser and the installs
 """
 
 import hashlib
@@ -17,14 +20,19 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 OLDEST_PYTHON = (3, 11)
+PIP = ("pip", "install", "--quiet", "-c", "constraints.txt")
+CPU_TORCH = "https://download.pytorch.org/whl/cpu"
 
 
 def python(*arguments: str, folder: Path = ROOT) -> None:
     subprocess.run([PYTHON, "-m", *arguments], cwd=folder, check=True)
 
 
-def install(extras: str) -> None:
-    """Install the pinned versions, unless exactly that has been done before."""
+def install(extras: str, without_torch: str | None = None) -> None:
+    """Install the pinned versions, unless exactly that has been done before.
+
+    `without_torch` names the extras to make do with if torch's CPU build cannot be had.
+    """
     recipe = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
     digest, stamp = hashlib.sha256(recipe + bytes(ROOT)).hexdigest(), ENVIRONMENT / f"ready{extras}"
     if stamp.exists() and stamp.read_text() == digest:
@@ -32,8 +40,26 @@ def install(extras: str) -> None:
     print("Installing into .venv. The first time takes a few minutes.", flush=True)
     if not PYTHON.exists():
         venv.create(ENVIRONMENT, with_pip=True)
-    python("pip", "install", "--quiet", "-c", "constraints.txt", "-e", f".{extras}")
-    stamp.write_text(digest)
+    if sys.platform != "linux" or install_cpu_torch():
+        python(*PIP, "-e", f".{extras}")
+        stamp.write_text(digest)
+    elif without_torch:
+        print(
+            f"{CPU_TORCH} failed. Lesson 9 and its lab need torch; the rest will run.", flush=True
+        )
+        python(*PIP, "-e", f".{without_torch}")
+    else:
+        sys.exit(f"{CPU_TORCH} failed. For the CUDA build, run: {PYTHON} -m {' '.join(PIP)} torch")
+
+
+def install_cpu_torch() -> bool:
+    """PyPI's torch for Linux brings gigabytes of CUDA. Take one at hand, or PyTorch's CPU build."""
+    command = [str(PYTHON), "-m", *PIP, "--no-deps"]
+    at_hand = subprocess.run([*command, "--no-index", "torch"], cwd=ROOT, capture_output=True)
+    if at_hand.returncode == 0:
+        return True
+    fetch = [*command, "--retries=1", f"--index-url={CPU_TORCH}", "torch"]
+    return subprocess.run(fetch, cwd=ROOT).returncode == 0
 
 
 def install_chromium() -> None:
@@ -63,9 +89,14 @@ def check(everything: bool) -> None:
 def main(arguments: list[str]) -> None:
     if sys.version_info < OLDEST_PYTHON:
         sys.exit(f"bsslab needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
-    if arguments[:1] == ["lab"]:
-        install("")
+    if arguments[:1] in (["lab"], ["dashboard"]):
+        install("[all]", without_torch="[io]")
         python("bsslab", *arguments, folder=Path.cwd())
+    elif arguments == ["site"]:
+        install("[all,site]")
+        python("tools.build_site")
+    elif arguments == ["links"]:
+        subprocess.run([sys.executable, "-m", "tools.binder_links"], cwd=ROOT, check=True)
     elif arguments in (["test"], ["quick"]):
         check(everything=arguments == ["test"])
     else:
