@@ -36,7 +36,10 @@ def find_repair(observations: Observations) -> Repair | None:
     channels, live = observations.channels, observations.live
     if live.sum() < 20 * len(channels):
         return None
-    glance = observations.original[:, np.flatnonzero(live)[:: live.sum() // 2048 | 1]][channels]
+    stride = int(live.sum()) // 2048 | 1
+    glance = observations.original[:, ::stride][channels]
+    if not live.all():
+        glance = observations.original.take(np.flatnonzero(live)[::stride], axis=1)[channels]
     saturated = _saturated(observations, glance)
     # A lone photon in a dark channel is no defect.
     may_be_hot = (glance == glance.min(axis=1, keepdims=True)).mean(axis=1) < 0.5
@@ -73,7 +76,7 @@ def find_repair(observations: Observations) -> Repair | None:
         observations, original=original, mean=mean, scale=float(np.ptp(rows, axis=1).max()),
         notes=(*observations.notes, *notes), unrepaired=observations.original,
     )  # fmt: skip
-    return Repair(repaired, hot.any(axis=1), precision)
+    return Repair(repaired, np.asarray(hot.any(axis=1)), precision)
 
 
 def _improve(
@@ -141,7 +144,7 @@ def _has_glaring_extreme(observations: Observations) -> Array:
     columns = kept[[index for line in lines for index in (line.argmin(), line.argmax())]]
     samples = (rows[:, columns][channels] - observations.mean[channels, None]) / observations.scale
     own, others = _surprise(_inverse(observations.covariance), samples)
-    return (own > GLARING * np.maximum(others, 1)).any(axis=1)
+    return np.asarray((own > GLARING * np.maximum(others, 1)).any(axis=1))
 
 
 def _saturated(observations: Observations, glance: Array) -> Array | None:

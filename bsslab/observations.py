@@ -15,7 +15,7 @@ LARGE = 8e6  # bytes: on less data, saving memory is not worth the extra passes
 MOST_AT_ONCE = 2**32  # values
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Observations:
     original: Array  # channels × samples, as given
     shape: tuple[int, ...]  # of one channel

@@ -5,7 +5,9 @@ alone, so their variances measure it.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -33,9 +35,45 @@ class Subspace(NamedTuple):
     reason: str  # for the number of sources
 
 
+class Covariance:
+    """The channels' covariance, which remembers its decompositions: each costs channels³."""
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix, self.size = matrix, len(matrix)
+        self._spectra: dict[bytes, tuple[Array, Array]] = {}
+
+    def spectrum(self, weights: Array) -> tuple[Array, Array]:
+        """Eigenvalues, largest first, and eigenvectors, when the channels have these weights."""
+        relative = weights / weights[0]
+        if (key := relative.tobytes()) not in self._spectra:
+            values, vectors = np.linalg.eigh(self.matrix * np.outer(relative, relative))
+            signs = np.sign(vectors[np.abs(vectors).argmax(0), range(self.size)])
+            self._spectra = dict(list(self._spectra.items())[-2:])
+            self._spectra[key] = values[::-1], (vectors * signs)[:, ::-1]
+        values, vectors = self._spectra[key]
+        return values * weights[0] ** 2, vectors
+
+    @cached_property
+    def unexplained(self) -> Array:
+        """What the other channels cannot predict of each one: an upper bound on its noise."""
+        return 1 / np.diag(np.linalg.inv(self.matrix))
+
+
+_FOUND: WeakKeyDictionary[Observations, dict[int | None, Subspace]] = WeakKeyDictionary()
+
+
 def find_subspace(observations: Observations, n_sources: int | None) -> Subspace:
+    """Remembered, since the defaults may try several methods on the same data."""
+    found = _FOUND.setdefault(observations, {})
+    if n_sources not in found:
+        found[n_sources] = _find_subspace(observations, n_sources)
+    return found[n_sources]
+
+
+def _find_subspace(observations: Observations, n_sources: int | None) -> Subspace:
     live, channels = observations.live, len(observations.channels)
-    covariance, count = observations.population or (observations.covariance, int(live.sum()))
+    matrix, count = observations.population or (observations.covariance, int(live.sum()))
+    covariance = Covariance(matrix)
 
     def along(directions: Array) -> Array:
         rows = observations.project(directions)
@@ -44,7 +82,7 @@ def find_subspace(observations: Observations, n_sources: int | None) -> Subspace
             rows -= rows.mean(axis=1, keepdims=True)
         return rows
 
-    rank, reason = check_rank(covariance, n_sources or 0), "as asked"
+    rank, reason = check_rank(matrix, n_sources or 0), "as asked"
     if n_sources is None:
         n_sources, reason = _count_sources(covariance, along, rank, count)
         check_sources(n_sources)
@@ -53,7 +91,7 @@ def find_subspace(observations: Observations, n_sources: int | None) -> Subspace
     if noise is not None and noise.all() and not _leaves_white(covariance, along, noise, n_sources):
         noise = None
     weights = noise**-0.5 if noise is not None and noise.all() else np.ones(channels)
-    vectors = _spectrum(covariance, weights)[1][:, :n_sources]
+    vectors = covariance.spectrum(weights)[1][:, :n_sources]
     basis, triangle = np.linalg.qr(vectors / weights[:, None])
     return Subspace(basis, triangle @ (vectors.T * weights), noise, reason)
 
@@ -78,13 +116,13 @@ def check_rank(moments: Array, n_sources: int) -> int:
     return rank
 
 
-def fit_noise(covariance: Array, n_sources: int, count: int, rank: int) -> Array:
+def fit_noise(covariance: Covariance, n_sources: int, count: int, rank: int) -> Array:
     """Noise variances: all equal unless the data rejects that, and else by Fisher scoring."""
-    channels = len(covariance)
+    channels = covariance.size
     if rank == n_sources:
         return np.zeros(channels)
-    values, vectors = _spectrum(covariance, np.ones(channels))
-    floor = RANK_TOLERANCE * np.diag(covariance)
+    values, vectors = covariance.spectrum(np.ones(channels))
+    floor = RANK_TOLERANCE * np.diag(covariance.matrix)
     level = max(values[n_sources:rank].sum() / (channels - n_sources), floor.min())
     equal = np.full(channels, level)
     if rank < channels:
@@ -96,9 +134,9 @@ def fit_noise(covariance: Array, n_sources: int, count: int, rank: int) -> Array
 
     # A weak prior towards a common level settles the channels that the data says nothing about.
     prior = 2 * (np.eye(channels) - 1 / channels)
-    log_noise = np.log(_unexplained_variance(covariance))
+    log_noise = np.log(covariance.unexplained)
     for _ in range(30):
-        values, vectors = _spectrum(covariance, np.exp(-log_noise / 2))
+        values, vectors = covariance.spectrum(np.exp(-log_noise / 2))
         score, information = _noise_score(values, vectors, n_sources, count)
         step = np.linalg.solve(information + prior, score - prior @ log_noise)
         log_noise = np.maximum(log_noise + step.clip(-1, 1), np.log(floor))
@@ -107,10 +145,10 @@ def fit_noise(covariance: Array, n_sources: int, count: int, rank: int) -> Array
     return np.exp(log_noise)
 
 
-def _leaves_white(covariance: Array, along: Along, noise: Array, n_sources: int) -> bool:
+def _leaves_white(covariance: Covariance, along: Along, noise: Array, n_sources: int) -> bool:
     """Whether what lies outside the subspace is white. Measured data often leaves signal there."""
     weights = noise**-0.5
-    strongest = _spectrum(covariance, weights)[1][:, n_sources]
+    strongest = covariance.spectrum(weights)[1][:, n_sources]
     (row,) = along((strongest * weights)[None])
     return abs(neighbour_correlation(row)) < WHITE_ENOUGH + SIGNIFICANT / len(row) ** 0.5
 
@@ -132,9 +170,9 @@ def _noise_score(values: Array, vectors: Array, n_sources: int, count: int) -> t
     return count / 2 * score, count / 2 * (outside @ outside.T) ** 2
 
 
-def _count_sources(covariance: Array, along: Along, rank: int, total: int) -> tuple[int, str]:
-    channels = len(covariance)
-    values, vectors = _spectrum(covariance, np.ones(channels))
+def _count_sources(covariance: Covariance, along: Along, rank: int, total: int) -> tuple[int, str]:
+    channels = covariance.size
+    values, vectors = covariance.spectrum(np.ones(channels))
     # Noise that is smooth, or strong in only a few places, has in effect fewer samples.
     (weakest,) = along(vectors.T[rank - 1 : rank])
     memory, unevenness = neighbour_correlation(weakest), max(1, kurtosis(weakest) / 3)
@@ -161,11 +199,11 @@ def _count_sources(covariance: Array, along: Along, rank: int, total: int) -> tu
 
 
 def _fewer_with_unequal_noise(
-    covariance: Array, along: Along, found: int, count: int, total: int
+    covariance: Covariance, along: Along, found: int, count: int, total: int
 ) -> int:
     """Unequal noise mimics sources: find the fewest that fit when each channel has its own."""
-    channels = len(covariance)
-    values = _spectrum(covariance, _unexplained_variance(covariance) ** -0.5)[0]
+    channels = covariance.size
+    values = covariance.spectrum(covariance.unexplained**-0.5)[0]
     fewest = max(
         1,
         int((values > noise_edge(channels, count) / (1 - channels / (total + 1))).sum()),
@@ -176,10 +214,10 @@ def _fewer_with_unequal_noise(
         if (channels - candidate) ** 2 - channels - candidate < 4:
             break  # so free a model would fit any covariance
         noise = fit_noise(covariance, candidate, count, channels)
-        fits = _spectrum(covariance, noise**-0.5)[0][candidate] < noise_edge(channels, count)
+        fits = covariance.spectrum(noise**-0.5)[0][candidate] < noise_edge(channels, count)
         if fits and _leaves_white(covariance, along, noise, candidate):
             # What fills one channel alone, and comes in spikes, is a source and not its noise.
-            loud = (noise > 0.5 * np.diag(covariance)) & (noise > 100 * noise.min())
+            loud = (noise > 0.5 * np.diag(covariance.matrix)) & (noise > 100 * noise.min())
             lone = sum(kurtosis(row) > 12 for row in along(np.eye(channels)[loud]))
             return max(candidate, min(candidate + lone, found))
     return found
@@ -209,15 +247,3 @@ def _count_structured(axes: Array, along: Along) -> int:
 def _is_structured(row: Array) -> bool:
     departure = max(abs(kurtosis(row) - 3) / np.sqrt(24), abs(neighbour_correlation(row)))
     return bool(departure * np.sqrt(len(row)) > SIGNIFICANT)
-
-
-def _unexplained_variance(covariance: Array) -> Array:
-    """What the other channels cannot predict of each one: an upper bound on its noise."""
-    return 1 / np.diag(np.linalg.inv(covariance))
-
-
-def _spectrum(covariance: Array, weights: Array) -> tuple[Array, Array]:
-    """Eigenvalues, largest first, and eigenvectors of the covariance of weighted channels."""
-    values, vectors = np.linalg.eigh(covariance * np.outer(weights, weights))
-    vectors = vectors[:, ::-1]
-    return values[::-1], vectors * np.sign(vectors[np.abs(vectors).argmax(0), range(len(values))])

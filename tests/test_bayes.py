@@ -82,7 +82,7 @@ def test_units_and_offsets_do_not_matter():
 @pytest.mark.parametrize("sampler", ["auto", "paper"])
 def test_an_interrupted_run_resumes_as_if_never_stopped(monkeypatch, tmp_path, sampler):
     X = np.vstack([laplace().X, np.ones(600), np.full(600, np.nan)])
-    X[0, :9] = np.nan
+    X[0, :9], X[[1, 2], [100, 200]] = np.nan, 80
     settings = {"mask": np.isnan(X), "sampler": sampler}
     whole, real = brief(X, **settings), api.run
 
@@ -102,6 +102,7 @@ def test_an_interrupted_run_resumes_as_if_never_stopped(monkeypatch, tmp_path, s
         )
     np.testing.assert_equal((rest.draws, rest.sources), (whole.draws, whole.sources))
     assert np.isnan(rest.sources[:, :9]).all()
+    assert rest.params["repaired"] == (sampler == "auto")
     with pytest.raises(FileExistsError, match="longer"):
         first.resume(checkpoint=tmp_path / "run.npz")
     with pytest.raises(FileExistsError):

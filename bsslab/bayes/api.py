@@ -20,6 +20,7 @@ from bsslab.bayes.paper import PaperSampler
 from bsslab.bayes.posterior import Posterior
 from bsslab.bayes.settings import Settings
 from bsslab.bayes.summary import summarise
+from bsslab.defects import find_repair
 from bsslab.inputs import Channels, Input, Mask, unpack
 from bsslab.observations import observe
 from bsslab.options import check_count
@@ -106,6 +107,7 @@ def stages(
     mixing_variance: ArrayLike = 1,
     channel_axis: int = 0,
     mask: Mask = None,
+    repair: bool = True,
     warmup: int | None = None,
     max_draws: int | None = None,
     seconds: float = SECONDS,
@@ -119,7 +121,7 @@ def stages(
     transform : "auto", "identity", "lapped", "wavelet" or the name of an orthonormal wavelet.
     beta_noise : the shape of the noise, for the paper's sampler.
     mixing_mean, mixing_variance : of the Gaussian prior on A, for every entry or for each.
-    channel_axis, mask : as for `separate`.
+    channel_axis, mask, repair : as for `separate`.
     warmup : iterations to discard. None takes the sampler's own number.
     max_draws, seconds : the budget, in draws per chain and in time.
     ess : the run ends when every parameter has this effective sample size, and R-hat ≤ 1.01.
@@ -134,10 +136,12 @@ def stages(
         n_sources, prior, sampler, hyperpriors, transform, beta_s, beta_noise,
         np.asarray(mixing_mean), np.asarray(mixing_variance), chains, seed,
     )  # fmt: skip
-    data = unpack(X, channel_axis, mask)
-    settings.check_size(data.values.shape)
-    observations = observe(data)
-    guess = last_iterate(data, n_sources, nonnegative=False, blockwise=False)
+    settings.check_size(unpack(X, channel_axis, mask).values.shape)
+    guess = last_iterate(
+        X, n_sources, nonnegative=False, channel_axis=channel_axis, mask=mask, blockwise=False,
+        repair=repair and hyperpriors != "paper",
+    )  # fmt: skip
+    observations = guess.run.problem.observations
     domain, why = _domain(settings, observations.shape, guess.result)
     model = build_model(observations, settings, domain)
     kernel = PaperSampler(model) if sampler == "paper" else DefaultSampler(model, guess.result)
@@ -146,6 +150,7 @@ def stages(
         kernel.warmup = warmup
     method = "the paper's sampler" if sampler == "paper" else "Hamiltonian Monte Carlo"
     params = {"method": method, "transform": domain, "seed": seed, "why": {"transform": why}}
+    params["repaired"] = observations.unrepaired is not None
     budget = _budget(kernel, max_draws, seconds, ess)
     return (Stage(kernel, current, params) for current in run(kernel, begin(kernel), budget))
 
@@ -165,6 +170,8 @@ def resume(
     hidden = (dropped[:, None] | ~state["valid"]).reshape(data.shape)
     settings = Settings(**params["settings"])
     observations = observe(Channels(data, hidden, posterior.channel_names))
+    if params.get("repaired") and (found := find_repair(observations)):
+        observations = found.observations
     model = build_model(observations, settings, params["transform"])
     kernel = PaperSampler(model) if settings.sampler == "paper" else DefaultSampler(model)
     kernel.warmup, count = params["warmup"], state["trace"]["mixing"].shape[1]

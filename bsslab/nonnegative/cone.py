@@ -51,7 +51,8 @@ class Cone:
 def count_materials(observations: Observations, n_sources: int | None) -> tuple[int, str]:
     """Abundances that sum to one vary in one direction fewer than there are materials."""
     mean = observations.mean[observations.channels] / observations.scale
-    covariance = observations.moments(observations.valid)[1]
+    valid, unpadded = observations.valid, (observations.live == observations.valid).all()
+    covariance = observations.covariance if unpadded else observations.moments(valid)[1]
     moments = covariance + np.outer(mean, mean)
     if n_sources is not None:
         check_rank(moments, n_sources)
