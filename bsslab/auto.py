@@ -13,7 +13,7 @@ from bsslab.planning import Request, plan_nonnegative, plan_signed
 from bsslab.problem import Problem
 from bsslab.solver import Iterate, Run, drive, finish
 from bsslab.sparse.halves import halves_disagree
-from bsslab.subspace import RankError, kurtosis
+from bsslab.subspace import RankError, find_subspace, kurtosis
 from bsslab.transforms import Identity
 from bsslab.verdict import UNSTABLE
 
@@ -41,9 +41,10 @@ def drive_repaired(request: Request, nonnegative: bool | None, found: Repair) ->
     lone = request.n_sources is None and found.hot_channels.sum() == 1
     if lone or found.hides_a_source(steps[-1].mixing):
         return drive_request(request, nonnegative)
-    if not steps[-1].result.converged:
-        plain = list(drive_request(request, nonnegative))
-        return iter(plain if plain[-1].result.converged else steps)
+    if not steps[-1].result.converged and found.hot_channels.any():
+        left = find_subspace(found.observations, None).basis.shape[1]
+        if left < (request.n_sources or 0):
+            return drive_request(request, nonnegative)
     return iter(steps)
 
 
