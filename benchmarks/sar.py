@@ -62,6 +62,7 @@ def accuracy(seeds, side=64, count=10, names=("Default", "CLEAN")):
 
 def false_alarms(seeds):
     rows, columns = np.indices((64, 64))
+    away = np.hypot(rows - 31, columns - 33)
 
     def step(bright):
         return {"targets": 0, "clutter": np.where(bright, 10 ** (12 / 20), 1)}
@@ -71,6 +72,7 @@ def false_alarms(seeds):
         "Ten targets at 30 dB": {},
         "A 12 dB step": step(columns > 31),
         "A diagonal 12 dB step": step(rows + columns > 60),
+        **{f"A 12 dB disc, radius {r} px": step(away < r) for r in (4, 6, 8, 12)},
         "A 50 dB target, and nine at 20 dB": {"snr": [50] + [20] * 9},
         "The same, with an estimated Taylor window": {"snr": [50] + [20] * 9, "psf": WEIGHTED},
     }

@@ -230,3 +230,19 @@ def test_table_csv_picture_and_saving(tmp_path, shape, count):
     loaded = bsslab.load(tmp_path / "targets.npz")
     np.testing.assert_equal(vars(loaded), vars(found))
     assert loaded.psf == found.psf
+
+
+@pytest.mark.parametrize(("radius", "gain"), [(6, 4), (8, 4), (8, 10), (12, 4)])
+def test_a_patch_of_bright_clutter_holds_no_targets_but_its_own(radius, gain):
+    rows, columns = np.indices((64, 64))
+    clutter = np.where(np.hypot(rows - 31, columns - 33) < radius, gain, 1)
+    scenes = [simulate(targets=0, clutter=clutter, seed=seed) for seed in range(6)]
+    assert sum(len(extract_targets(scene.image)) for scene in scenes) <= 1
+    scene = simulate(targets=[[30.3, 34.4]], snr=18 + 20 * np.log10(gain), clutter=clutter)
+    assert_recovered(extract_targets(scene.image), scene, within=0.2)
+
+
+@pytest.mark.parametrize("seed", [3, 38])
+def test_a_ring_of_targets_is_not_taken_for_a_patch_of_clutter(seed):
+    scene = simulate(seed=seed)
+    assert_recovered(extract_targets(scene.image), scene)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import gamma, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,9 @@ DOUBT = (1.5, 3.5)  # standard errors by which each must differ from the estimat
 # An object, such as a vehicle: its most cells in all and along an axis, and the fewest in its core.
 OBJECT_AREA, OBJECT_LENGTH, OBJECT_CORE = 400, 36, 30
 OUTLINE, CORE = 4.0, 10.0  # dB above the ground
+INTERIOR, LARGEST_AREA = 12, 1200  # cells: too few for a level, and enough for the quadrants
+CONTRAST = 3.0  # standard errors above that of speckle
+PEAKY = 11.0  # the brightest 5% of an area over its 70th percentile: about 4 for speckle
 
 
 def clutter_level(
@@ -53,25 +57,46 @@ def clutter_level(
     return (np.asarray(level) / ROOT_MEAN).reshape(residual.shape) ** 2
 
 
-def bright_objects(image: Array, valid: Array, cells: Sequence[float]) -> Array:
-    """Where small bright areas lie. Their targets would hide one another, if taken for clutter."""
+class Area(NamedTuple):
+    """A small part of the image that is brighter than the ground."""
+
+    outline: Array
+    interior: Array  # less the rim, where smoothing has mixed it with the ground
+    is_object: bool  # if not, it is a patch of brighter clutter
+
+
+def bright_areas(image: Array, valid: Array, cells: Sequence[float]) -> list[Area]:
+    """Patches of speckle, and objects, whose targets would hide one another if taken for it."""
     from scipy import ndimage
 
     widths, cell = _widths(image.shape, 25, cells), np.prod(cells)
     smooth = ndimage.uniform_filter(np.sqrt(np.abs(image)) * valid, widths)
-    ground, objects = np.median(smooth[valid]), np.zeros(image.shape, bool)
-    core = smooth > ground * 10 ** (CORE / 40)
-    labels, _ = ndimage.label(smooth > ground * 10 ** (OUTLINE / 40), np.ones((3, 3)))
-    boxes = ndimage.find_objects(labels)
-    for label in np.flatnonzero(np.bincount(labels[core]) > OBJECT_CORE * cell):
-        inside = labels == label
+    ground = np.median(smooth[valid])
+    labels, count = ndimage.label(smooth > ground * 10 ** (OUTLINE / 40), np.ones((3, 3)))
+    inner, boxes = ndimage.minimum_filter(labels, widths) * valid, ndimage.find_objects(labels)
+    sizes, interiors, cores = (
+        np.bincount(part.ravel(), minlength=count + 1) / cell
+        for part in (labels, inner, labels[smooth > ground * 10 ** (CORE / 40)])
+    )
+    notable = ((interiors > INTERIOR) | (cores > OBJECT_CORE)) & (sizes < LARGEST_AREA)
+    areas = []
+    for label in np.flatnonzero(notable[1:]) + 1:
+        outline, interior = labels == label, inner == label
+        speckle = interiors[label] > INTERIOR and _is_speckle(image[outline], image[interior], cell)
         compact = all(  # one that runs off the edge may be a corner of something large
             span.start > 0 and span.stop < min(size, span.start + OBJECT_LENGTH * length)
             for span, size, length in zip(boxes[label - 1], image.shape, cells, strict=True)
         )
-        if compact and inside.sum() < OBJECT_AREA * cell:
-            objects |= inside
-    return objects
+        if speckle or (compact and sizes[label] < OBJECT_AREA and cores[label] > OBJECT_CORE):
+            areas.append(Area(outline, interior, not speckle))
+    return areas
+
+
+def area_level(residual: Array, area: Area, cells: Sequence[float]) -> float:
+    """The rms of the clutter in an area, with a margin for its few samples."""
+    roots = np.sqrt(np.abs(residual[area.interior]))
+    error = ROOT_SPREAD * sqrt(np.prod(cells) / len(roots))
+    return float(roots.mean() * (1 + error) / ROOT_MEAN) ** 2
 
 
 def threshold_factor(
@@ -92,6 +117,17 @@ def threshold_factor(
         u = max(np.log((1 + pixels * roughness.prod() * density) / false_alarms), 2.0)
     worth = samples / (4 * ROOT_SPREAD) ** 2
     return float(np.sqrt(u if np.isinf(samples) else worth * np.expm1(u / worth)))
+
+
+def _is_speckle(whole: Array, interior: Array, cell: float) -> bool:
+    """Targets are more contrasted than speckle, whose log mean power − mean log power is γ."""
+    power = np.abs(interior) ** 2 + TINY
+    excess = np.log(power.mean()) - np.log(power).mean() - np.euler_gamma
+    error = sqrt((np.pi**2 / 6 - 1) * cell / len(power))
+    # The interior of a ring of targets holds only their sidelobes, which look like speckle.
+    ranked = np.sort(np.abs(whole)) ** 2
+    peaky = ranked[-len(ranked) // 20 :].mean() > PEAKY * ranked[len(ranked) * 7 // 10]
+    return bool(excess < CONTRAST * error and not peaky)
 
 
 def _widths(shape: Sequence[int], samples: int, cells: Sequence[float]) -> list[int]:

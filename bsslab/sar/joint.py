@@ -13,6 +13,7 @@ SMALL = 256  # pixels
 # target has moved to absorb most of whatever hides there.
 TRIAL, TRIAL_BESIDE = 0.93, 0.65
 NEAR = 2.5  # resolution cells
+CROWDED = 0.08  # targets per cell
 
 
 def solve(patch: Patch, kappa: float, start: Points, rounds: int = ROUNDS) -> tuple[Points, bool]:
@@ -22,13 +23,13 @@ def solve(patch: Patch, kappa: float, start: Points, rounds: int = ROUNDS) -> tu
     for _ in range(rounds):
         fit, matched, floor = _prune(patch, fit, kappa)
         new = _candidates(patch, fit.points, matched, floor, tried)
-        if len(new.amplitudes):
+        ended = not len(new.amplitudes)
+        if _demote_objects(patch, fit.points, matched, floor / kappa, ended):
+            return solve(patch, kappa, Points(), rounds)
+        if not ended:
             fit = _step_outside(patch, refine(patch, fit.points.join(new)))
         elif gamble and (better := _gamble(patch, fit, kappa)):
             fit, gamble = better, False
-        elif _only_speckle(patch, fit.points, matched, floor / kappa):
-            patch.objects = np.zeros_like(patch.objects)
-            return solve(patch, kappa, Points(), rounds)
         else:
             return fit.points, True
     return _prune(patch, fit, kappa)[0].points, False
@@ -57,13 +58,22 @@ def _step_outside(patch: Patch, fit: Fit) -> Fit:
     return fit
 
 
-def _only_speckle(patch: Patch, points: Points, matched: Array, level: Array) -> bool:
-    """Whether the bright objects took very many targets, and still stand out without them."""
-    if patch.noise_std is not None or not patch.objects.any():
-        return False
-    density = patch.at(patch.objects, points.positions).sum() / patch.objects.sum()
-    leftover = np.abs(matched[::FINE, ::FINE] / level)[patch.objects]
-    return density * np.prod(patch.cells) > 0.08 and np.mean(leftover**2) > 1.3
+def _demote_objects(
+    patch: Patch, points: Points, matched: Array, level: Array, ended: bool
+) -> bool:
+    """Take for clutter each object that needs very many targets. Say whether there was one.
+
+    Speckle passes for an object when it holds a bright target.
+    """
+    demoted = False
+    for index, area in enumerate(patch.areas if patch.noise_std is None else []):
+        if area.is_object:
+            count = patch.at(area.outline, points.positions).sum()
+            density = count * np.prod(patch.cells) / area.outline.sum()
+            stands_out = np.mean(np.abs(matched[::FINE, ::FINE] / level)[area.outline] ** 2) > 1.3
+            if stands_out and density > (CROWDED if ended else 1.5 * CROWDED):
+                patch.areas[index], demoted = area._replace(is_object=False), True
+    return demoted
 
 
 def _gamble(patch: Patch, fit: Fit, kappa: float) -> Fit | None:

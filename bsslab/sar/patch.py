@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bsslab.arrays import TINY, Array
-from bsslab.sar.clutter import bright_objects, clutter_level
+from bsslab.sar.clutter import Area, area_level, bright_areas, clutter_level
 from bsslab.sar.psf import PSF
 
 FINE = 2  # the search grid's points per pixel
@@ -130,20 +130,25 @@ class Patch:
     def level(self, matched: Array) -> Array:
         """The rms that clutter gives the matched filter, at each pixel."""
         if self.noise_std is None:
-            level = clutter_level(matched[::FINE, ::FINE], self.ground, self.cells)
+            pixels = matched[::FINE, ::FINE]
+            level = clutter_level(pixels, self.ground, self.cells)
+            for area in self.areas:  # at the rim of a patch, no quadrant fits inside it
+                if not area.is_object and area.interior.any():
+                    level = np.maximum(level, area.outline * area_level(pixels, area, self.cells))
         else:
             level = self.noise_std * self.gain
         return np.maximum(level, FAINTEST * self.norm)
 
     @cached_property
-    def objects(self) -> Array:
+    def areas(self) -> list[Area]:
         valid = self.masked(np.ones(self.data.shape, bool))
-        return bright_objects(self.apparent[::FINE, ::FINE], valid, self.cells)
+        return bright_areas(self.apparent[::FINE, ::FINE], valid, self.cells)
 
     @property
     def ground(self) -> Array:
         """The pixels from which the clutter's level is taken."""
-        return self.masked(~self.objects)
+        objects = [area.outline for area in self.areas if area.is_object]
+        return self.masked(~np.any([np.zeros(self.data.shape, bool), *objects], axis=0))
 
     @staticmethod
     def at(values: Array, positions: Array, per_pixel: int = 1) -> Array:

@@ -138,7 +138,8 @@ def _describe(problem: Problem, points: Points, finished: bool) -> Solution:
         patch = problem.patch(tile, points.take(~near))
         local = _moved(points.take(near), -tile.origin)
         fit = evaluate(patch, local)
-        patch.objects = np.zeros(patch.data.shape, bool)  # what is left of them disturbs the fit
+        # What is left of an object disturbs the fit, as clutter does.
+        patch.areas = [area for area in patch.areas if not area.is_object]
         owned = _beyond(pixels[near], tile.core).max(axis=1) == 0
         index, places = np.flatnonzero(near)[owned], local.positions[owned]
         level = patch.level(patch.matched(fit.residual))
