@@ -16,7 +16,10 @@ from bsslab.metrics import Alignment, align
 RIDGES = 10.0 ** np.arange(-10, -1)
 NAMING_RIDGE = 1e-6
 LONE_EXAMPLE_ERROR = 0.05  # radians, assumed where the data has no room to reveal it
-USELESS = 0.5  # a level of distrust
+# Levels of distrust: up to which the data is like the examples; from which they mislead as often
+# as they help; and from which they are no guide at all.
+EXACT, LOOSE, USELESS = 0.05, 0.2, 0.5
+DEPENDENT = 0.2  # a rank correlation of two sources' sizes; more is needed of few samples
 TYPICAL = 0.15  # of the worst case, in which all the misfit lies along one axis
 
 
@@ -46,7 +49,7 @@ class Prior(NamedTuple):
 
     @property
     def trusted(self) -> bool:
-        return bool(self.distrust < USELESS)
+        return bool(self.distrust < LOOSE)
 
     @property
     def mixing(self) -> Array:
@@ -111,6 +114,12 @@ def named(mixing: Array, family: Family) -> Alignment:
     fit = np.einsum("jr,jrk->jk", explained, (family.shapes @ unit_columns(mixing)) ** 2)
     order = linear_sum_assignment(np.sqrt((1 - fit).clip(0)))[1]
     return Alignment(order, np.where(np.vecdot(mixing.T[order], family.mean.T) < 0, -1, 1))
+
+
+def light_up_together(sources: Array) -> bool:
+    """Whether the sizes of some two rows go together. Sparsity alone then gives a biased mixing."""
+    correlation = np.corrcoef(np.abs(sources).argsort().argsort()) - np.eye(len(sources))
+    return bool(correlation.max() > max(DEPENDENT, 3.5 / np.sqrt(sources.shape[1])))
 
 
 def corrected(mixing: Array, prior: Prior) -> Array:

@@ -202,3 +202,11 @@ for attempt in (lambda: bsslab.learned, LPALMLab):
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.count("pip install 'bsslab[learn]'") == 2, done.stderr
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_correlated_maps_with_wrong_spectra_are_right_or_flagged(seed):
+    truth = study.trial(seed, shift=(5, -5, 8, -8)[seed], correlation=0.8)
+    result = quietly("lgmca", truth.X)
+    assert study.error(result, truth) < 0.01 or result.stop_reason == "unlike training"
+    assert SHIPPED["lgmca"].separate(study.trial(seed, correlation=0.8).X).converged

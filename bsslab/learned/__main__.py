@@ -23,7 +23,10 @@ def main() -> None:
     except OSError as error:
         parser.error(str(error).replace("overwrite=True", "--overwrite"))
     for name, path in paths.items():
-        train(training_spectra(), name, steps=STEPS[name]).save(path, overwrite=options.overwrite)
+        model = train(training_spectra(), name, steps=STEPS[name])
+        if model.info["step"] < STEPS[name]:
+            parser.exit(130, f"Interrupted: {path} was not written.\n")
+        model.save(path, overwrite=options.overwrite)
 
 
 if __name__ == "__main__":

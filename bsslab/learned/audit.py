@@ -2,6 +2,7 @@
 
 Untrained GMCA layers start from the network's mixing. If sparsity and the example spectra agree
 with it, they stay there, and the sources that they give are the network's, up to the noise.
+That proves nothing where sparsity and the examples both fail, which is checked apart.
 """
 
 from collections import deque
@@ -12,7 +13,7 @@ import torch
 from bsslab.learned.batch import Batch
 from bsslab.learned.lgmca import LGMCA
 from bsslab.learned.network import Estimate, nmse
-from bsslab.spectra import Family
+from bsslab.spectra import EXACT, Family, light_up_together
 
 LAYERS = 4
 SAMPLES = 2048
@@ -23,6 +24,14 @@ BLOWN_UP = 4.0  # sources that are all zero score 1
 def blew_up(batch: Batch, estimate: Estimate) -> bool:
     misfit = nmse(estimate.mixing @ estimate.sources, batch.data).item()
     return not misfit < BLOWN_UP or not estimate.mixing.norm(dim=1).all()
+
+
+def unanchored(batch: Batch, estimate: Estimate) -> bool:
+    """Whether the examples fit only loosely, and the sources light up together."""
+    if batch.distrust.item() < EXACT:
+        return False
+    data = batch.data[0, :, :: batch.data.shape[-1] // SAMPLES | 1]
+    return light_up_together(torch.linalg.solve_ex(estimate.mixing[0], data)[0].cpu().numpy())
 
 
 def disagreement(batch: Batch, estimate: Estimate, family: Family, noise: float) -> float:

@@ -31,10 +31,12 @@ def write(path: FilePath, groups: Groups, manifest: dict[str, Any], overwrite: b
 
 def read(path: FilePath) -> tuple[Groups, dict[str, Any]]:
     location = Path(path).expanduser()
-    content = location.read_bytes()
+    if not location.is_file():
+        raise FileNotFoundError(f"There is no file {path}. Check its name and folder.")
     try:
-        arrays = safetensors.numpy.load(content)
+        # Opened once: a running training may replace its checkpoint at any moment.
         with safetensors.safe_open(location, "numpy") as file:
+            arrays = {name: file.get_tensor(name).copy() for name in file.keys()}  # noqa: SIM118
             manifest = json.loads((file.metadata() or {})[KEY])
         newer = manifest["version"] > VERSION
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:

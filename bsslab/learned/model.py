@@ -203,6 +203,12 @@ class Model:
                 "The network diverged, because this data is unlike its training set. These are "
                 f"only the least-squares sources for the training spectra. {REMEDY}"
             ]
+        if audit.unanchored(batch, estimate):
+            return UNLIKE, [
+                "The spectra of this data are unlike those of training, and its sources light up "
+                "together, so neither can tell the sources apart. Train on spectra from this "
+                "instrument, and check its calibration."
+            ]
         noise = problem.subspace.noise
         variance = 0 if noise is None else np.diag(problem.noise_covariance(noise)).mean()
         gap = audit.disagreement(batch, estimate, self.family, variance / unit**2)

@@ -1,5 +1,6 @@
 """Adam on the logarithm of the loss, with one rise and fall of the learning rate."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import asdict
 from numbers import Real
@@ -240,15 +241,24 @@ def train(
     checkpoint : a file that is written every few seconds, and resumed from if it exists.
     layers, batch_size, learning_rate, device : see docs/learned.md.
     snr, beta, density, level, samples, correlated, shifted : see `Simulation`.
+
+    An interrupt returns the best weights so far, with a warning.
     """
     training = Training(mixings, model, seconds, seed, **settings)
     layout = "{l_bar}{bar}| {elapsed}{postfix}"
     with tqdm(total=1.0, desc=model, bar_format=layout, disable=not progress) as bar:
-        for validated in training:
-            if validated:
-                error = training.history["nmse"][-1]
-                bar.set_postfix_str(f"step {training.step}, NMSE(S) {error:.1e}", refresh=False)
-            bar.update(min(training.progress - bar.n, 1 - bar.n))
+        try:
+            for validated in training:
+                if validated:
+                    error = training.history["nmse"][-1]
+                    bar.set_postfix_str(f"step {training.step}, NMSE(S) {error:.1e}", refresh=False)
+                bar.update(min(training.progress - bar.n, 1 - bar.n))
+        except KeyboardInterrupt:  # the step may be half taken, so the checkpoint stays as it is
+            warnings.warn(
+                f"Training was interrupted at step {training.step}. These are the best weights so "
+                "far. With checkpoint=, the same call resumes.",
+                stacklevel=2,
+            )
     return training.model
 
 
