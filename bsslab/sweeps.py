@@ -1,6 +1,7 @@
 """Score methods over grids of data parameters, method settings and seeds."""
 
 import json
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -51,6 +52,7 @@ def sweep(
     data : arguments of `simulate`. Here and in `methods`, a list, range or 1-D array is swept;
         any other value, a tuple included, is passed as it is.
     path : each finished run is added to this file, and runs already in it are not repeated.
+        Without it, an interrupt returns the runs so far, with a warning.
     n_jobs : as in joblib, whose `parallel_config` can send the runs to a Dask cluster.
     """
     from joblib import Parallel, delayed
@@ -62,18 +64,29 @@ def sweep(
         raise ValueError(
             "The sweep has no runs. Give at least one method, seed and value per list."
         )
-    scores = {} if path is None else _resume(Path(path), simulate, cases)
+    path = None if path is None else Path(path).expanduser()
+    scores = {} if path is None else _resume(path, simulate, cases)
     pending = [delayed(_keyed)(simulate, case) for key, case in cases.items() if key not in scores]
-    results = Parallel(n_jobs, return_as="generator_unordered")(pending)
-    for key, score in tqdm(
-        results, total=len(cases), initial=len(cases) - len(pending), disable=not progress
-    ):
-        scores[key] = score
-        if path is not None:
-            _append(Path(path), {"case": key, "score": score})
+    try:
+        results = Parallel(n_jobs, return_as="generator_unordered")(pending)
+        for key, score in tqdm(
+            results, total=len(cases), initial=len(scores), disable=not progress
+        ):
+            scores[key] = score
+            if path is not None:
+                _append(path, {"case": key, "score": score})
+    except KeyboardInterrupt:
+        if path is not None or not scores:
+            raise
+        warnings.warn(
+            f"The sweep was interrupted, so the table has {len(scores)} of its {len(cases)} runs. "
+            "With path=, the same call resumes.",
+            stacklevel=2,
+        )
     rows = [
         {**case.settings, **case.data, "method": case.label, "seed": case.seed, **scores[key]}
         for key, case in cases.items()
+        if key in scores
     ]
     table = DataFrame(rows).drop(columns="checksum", errors="ignore")
     outcomes = [name for name in table if name in next(iter(scores.values()))]
@@ -132,7 +145,7 @@ def _resume(
     for line in lines:
         try:
             entry = json.loads(line)
-        except json.JSONDecodeError:  # cut short by an interruption; that run is repeated
+        except ValueError:  # cut short by an interruption; that run is repeated
             continue
         if entry["case"] in cases:
             scores[entry["case"]] = entry["score"]
