@@ -334,3 +334,19 @@ def test_the_command_and_a_table_import_nothing_heavy():
     code = "import sys, bsslab.cli; bsslab.read('a.csv'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"scipy", "pandas", "astropy", "h5py", "PIL", "matplotlib", "dask"} & set(loaded)
+
+
+def test_every_declared_missing_value_is_masked():
+    with h5py.File("cf.h5", "w") as file:
+        file["cube"] = np.arange(1200, dtype="i2").reshape(3, 20, 20)
+        file["cube"].attrs.update(_FillValue=5, missing_value=[7, 8])
+    assert np.flatnonzero(read("cf.h5").values.mask).tolist() == [5, 7, 8]
+
+
+def test_a_transparent_level_is_masked_and_an_animation_refused():
+    first, second = (Image.fromarray(np.eye(20, dtype="u1") * level) for level in (9, 200))
+    first.save("keyed.png", transparency=9)
+    assert (read("keyed.png").values.mask == np.eye(20)).all()
+    first.save("moving.png", save_all=True, append_images=[second])
+    with pytest.raises(io.ReadError, match="animation"):
+        read("moving.png")

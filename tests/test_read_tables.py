@@ -1,6 +1,7 @@
 """Tables as people save them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -159,3 +160,17 @@ def test_sources_are_written_in_the_inputs_dialect_and_text_stays_text(read, tmp
     assert path.read_text().splitlines()[0] == "'=1+1;source 0;source 1"
     assert "." not in path.read_text()
     assert_array_equal(io.read(path), X[:2])
+
+
+def test_gaps_and_text_columns_in_a_long_table(tmp_path):
+    values = np.random.default_rng(0).normal(size=(700, 3))
+    values[[0, 5, 300, 699], 0] = values[5:7, 1] = values[[5, 6, 699], 2] = np.nan
+    table = pd.DataFrame(values, columns=list("abc"))
+    times = pd.date_range("2020", periods=700, freq="s").astype(str)
+    for extra in ({}, {"time": times}):
+        for marks in ({}, {"sep": ";", "decimal": ","}, {"sep": "\t"}):
+            kept = table.drop(5).assign(**{name: np.delete(v, 5) for name, v in extra.items()})
+            kept.to_csv(tmp_path / "long.csv", index=False, **marks)
+            data = io.read(tmp_path / "long.csv")
+            np.testing.assert_array_equal(np.asarray(data), np.delete(values, 5, 0).T)
+            assert not extra or data.axis.tolist() == kept["time"].tolist()

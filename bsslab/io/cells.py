@@ -128,6 +128,8 @@ def _split(line: str, delimiter: str | None) -> list[str]:
 
 
 def _is_numeric(column: Sequence[str]) -> bool:
+    with suppress(ValueError):  # the quick case, which matters when there are many columns
+        return bool([float(cell) for cell in column])
     present = [cell for cell in column if not MISSING.fullmatch(cell)]
     count = sum(bool(QUANTITY.match(cell) and not DATE_OR_TIME.search(cell)) for cell in present)
     return 2 * count >= len(present)
@@ -208,7 +210,7 @@ def _convert(
 ) -> tuple[Array, dict[int, list[str]]]:
     if not body:
         raise ReadError("It holds no rows of numbers. Check that the export finished.")
-    texts: dict[int, list[str]] = {k: [] for k in range(width) if k not in numeric}
+    texts: dict[int, list[str]] = {k: [] for k in sorted(set(range(width)) - set(numeric))}
     first = _split(body[0][1], delimiter)
     least = width - (len(first) < width or not first[-1])  # a trailing separator may be left off
 
@@ -233,18 +235,36 @@ def _convert(
     numbers = np.empty((len(body), len(numeric)))
     for start in range(0, len(body), BATCH):
         batch = body[start : start + BATCH]
-        clean = None if texts else _clean([line for _, line in batch], delimiter, decimal, width)
-        numbers[start : start + BATCH] = (
-            [row_of(*line) for line in batch] if clean is None else clean
-        )
+        plain = [line for _, line in batch]
+        clean = _clean(plain, delimiter, decimal, width, numeric if texts else None)
+        if clean is None:
+            numbers[start : start + BATCH] = [row_of(*line) for line in batch]
+            continue
+        numbers[start : start + BATCH] = clean
+        for k, cells in texts.items():
+            cells += (line.split(delimiter, k + 1)[k].strip() for line in plain)
     return numbers, texts
 
 
-def _clean(lines: list[str], delimiter: str | None, decimal: str, width: int) -> Array | None:
-    """NumPy is ten times faster, but takes only full rows of plain numbers."""
-    if decimal == "." or not any("." in line for line in lines):
-        with suppress(ValueError):
-            lines = [line.replace(decimal, ".") for line in lines]
-            numbers = np.loadtxt(lines, delimiter=delimiter, comments=None, quotechar='"', ndmin=2)
-            return numbers if numbers.shape == (len(lines), width) else None
+def _clean(
+    lines: list[str], delimiter: str | None, decimal: str, width: int, columns: list[int] | None
+) -> Array | None:
+    """NumPy is ten times faster, but takes only full rows of plain numbers, or these columns."""
+    text = "\n".join(lines)
+    if decimal != "." and "." in text:
+        return None
+    if columns and (
+        not delimiter or '"' in text or any(line.count(delimiter) != width - 1 for line in lines)
+    ):
+        return None
+    if delimiter and '"' not in text:  # twice, since neighbouring gaps share a separator
+        text = f"\n{text}\n"
+        for left, right in (delimiter * 2, delimiter * 2, delimiter + "\n", "\n" + delimiter):
+            text = text.replace(left + right, f"{left}nan{right}")
+    with suppress(ValueError):
+        rows = text.replace(decimal, ".").strip("\n").split("\n")
+        numbers = np.loadtxt(
+            rows, delimiter=delimiter, comments=None, quotechar='"', usecols=columns, ndmin=2
+        )
+        return numbers if numbers.shape == (len(lines), len(columns or range(width))) else None
     return None

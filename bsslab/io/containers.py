@@ -93,8 +93,11 @@ def _assemble(entries: dict[str, Entry], wishes: Wishes, order: Any = "C") -> Da
     if wishes.channel_axis is None:
         values = values.squeeze()
 
+    def attributes(pattern: str) -> list[Any]:
+        return [value for name, value in entry.attributes.items() if _called(pattern, name)]
+
     def beside(pattern: str, *lengths: int) -> Any:
-        found = [value for name, value in entry.attributes.items() if _called(pattern, name)]
+        found = attributes(pattern)
         for name, other in entries.items():
             small = prod(other.shape) in lengths or not other.numeric
             if _called(pattern, name) and small and other is not entry:
@@ -122,8 +125,11 @@ def _assemble(entries: dict[str, Entry], wishes: Wishes, order: Any = "C") -> Da
     axis = beside(WAVELENGTHS, values.shape[1]) if values.ndim == 2 and times is None else times
     scaling = {"gain": number("scale_factor", 1), "offset": number("add_offset", 0)}
     stale = f"{NO_DATA}|{WAVELENGTHS}|{NAMES}|scale_factor|add_offset|DIMENSION_.*|MATLAB_.*"
+    # The CF conventions allow a fill value and any number of missing values, all at once.
+    declared = map(np.ravel, attributes(NO_DATA))
+    no_data = [flag for flags in declared if flags.dtype.kind in "iuf" for flag in flags]
     return Data(
-        masked(values, wishes, [number(NO_DATA)], None, **scaling),
+        masked(values, wishes, no_data or [number(NO_DATA)], None, **scaling),
         [chosen.rpartition("/")[2]] if names is None else [_text(name) for name in names],
         wavelengths if wavelengths is not None and wavelengths.dtype.kind in "iuf" else None,
         axis=axis,

@@ -17,6 +17,7 @@ RECORD = 2880  # bytes
 SPECTRAL = r"FREQ|ENER|WAV|AWAV|VRAD|VOPT|ZOPT|VELO|FELO|BETA|LAMBDA"
 # Cards that describe the stored values or one band, and so do not hold for sources.
 STALE = r"BSCALE|BZERO|BLANK|DATAM(IN|AX)|CHECKSUM|DATASUM|EXTNAME|FILTER|WAVELNTH|WAVEUNIT"
+SKY = r"C(D|R|TYPE|UNIT)|P[CVS]\d|[AB]P?_|L(ON|AT)POLE|EQUINOX|EPOCH|RADE|AMD|PLT|PPO|CNPIX"
 PER_AXIS = r"(?:CTYPE|CUNIT|CRVAL|CRPIX|CDELT|CROTA|CNAME|CRDER|CSYER)(\d)[A-Z]?"
 PER_PAIR = r"(?:PC|CD)0*(\d)_?0*(\d)[A-Z]?|(?:PV|PS)(\d)_\d+[A-Z]?"
 
@@ -87,11 +88,14 @@ def sky(header: Any) -> Any:
     from astropy.wcs import WCS
 
     with warnings.catch_warnings(action="ignore"):
-        return WCS(header).celestial if "CTYPE2" in header and WCS(header).has_celestial else None
+        return wcs.celestial if "CTYPE2" in header and (wcs := WCS(header)).has_celestial else None
 
 
 def check_aligned(first: Data, other: Data, pair: str) -> None:
     """The corners of two bands must be at the same place in the sky, to within a pixel."""
+    cards = [{k: d.header[k] for k in d.header if re.match(SKY, k)} for d in (first, other)]
+    if cards[0] == cards[1]:  # the usual case, and much quicker than a WCS
+        return
     if len(first.shape) != 3 or (one := first.wcs) is None or (two := other.wcs) is None:
         return
     corners = np.array([[0, 0, 1, 1], [0, 1, 0, 1]]) * (np.array(first.shape[:0:-1])[:, None] - 1)

@@ -22,6 +22,9 @@ def read(path: Path, wishes: Wishes, kind: str) -> Data:
     with image:
         check_size((*image.size, len(image.getbands())), 2, wishes)
         header = {"dpi": image.info["dpi"]} if "dpi" in image.info else {}
+        # A camera's JPEG often holds a preview as a second frame.
+        if image.format != "MPO" and getattr(image, "is_animated", False):
+            raise ReadError("It is an animation. Save its frames as files, or as one TIFF.")
         colour = image.mode in ("RGB", "RGBA")
         if image.format == "PNG" and colour and path.read_bytes()[BIT_DEPTH] == 16:
             from imagecodecs import png_decode  # Pillow would cut it to 8 bits
@@ -30,7 +33,8 @@ def read(path: Path, wishes: Wishes, kind: str) -> Data:
         else:
             upright = ImageOps.exif_transpose(image)
             as_it_is = colour or image.mode in ("1", "L", "LA", "I", "I;16", "F")
-            pixels = np.array(upright if as_it_is else upright.convert("RGBA"))
+            keyed = image.mode in ("L", "RGB") and "transparency" in image.info
+            pixels = np.array(upright if as_it_is and not keyed else upright.convert("RGBA"))
     planes = np.moveaxis(np.atleast_3d(pixels), -1, 0)
     values, names = colour_channels(planes, len(planes) in (2, 4), wishes)
     return Data(values, names, header=header)

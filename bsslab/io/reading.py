@@ -62,7 +62,8 @@ def read(
         if not path.is_file():
             raise FileNotFoundError(f"There is no file {path}. Check its name and folder.")
     # An ENVI cube is one input, even if both of its files are named.
-    files = [f for f in files if f.suffix.lower() == ".hdr" or envi_header(f) not in files]
+    if headers := {path for path in files if path.suffix.lower() == ".hdr"}:
+        files = [path for path in files if path in headers or envi_header(path) not in headers]
     keys: list[str | None] = [key] if key is None or isinstance(key, str) else list(key)
     if not files or not keys:
         raise ReadError("There is nothing to read. Name at least one file, and at least one key.")

@@ -21,6 +21,8 @@ SPECTRAL = re.compile(rf"(wave[ _]?(length|number)s?|lambda|λ|raman[ _]shift){U
 # These are axes only if they are in order: T may be a temperature, and x an acceleration.
 PERHAPS = re.compile(rf"(t|ms|nm|freq(uency)?|energy|index|id|samples?|frame){UNIT}", re.IGNORECASE)
 SECONDS = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9, "min": 60, "h": 3600}
+# Where a spreadsheet would start to run text, whichever separator its locale makes it assume.
+FORMULA = re.compile(r'(^|[,;\t\r\n])[\s"]*(?=[=+\-@])')
 FEWEST_IN_ORDER = 8  # fewer values can rise by chance
 MEMORY_PER_BYTE = 4
 
@@ -103,8 +105,8 @@ def write(paths: list[Path], data: Data) -> None:
     decimal = "." if delimiter == "," else data.header.get("decimal", ".")
 
     def cell(value: float | str) -> str:
-        if isinstance(value, str):  # a spreadsheet would run text that starts like a formula
-            return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+        if isinstance(value, str):
+            return FORMULA.sub(r"\g<0>'", value)
         return repr(value).replace(".", decimal)
 
     names, columns = data.channel_names, list(data.values)
