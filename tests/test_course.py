@@ -3,6 +3,7 @@
 import ast
 import csv
 import json
+import os
 import re
 import subprocess
 import sys
@@ -160,6 +161,7 @@ def test_the_buttons_download_and_restore(tmp_path):
         running_cell(browser, link, tmp_path, source, ready=".widget-upload") as page,
     ):
         edit(lesson, "raise NotImplementedError()", "return 'Monday'")
+        np.save(lesson.with_name("data.npy"), np.random.default_rng(0).random(500_000))  # 4 MB
         page.get_by_role("button", name="Pack my work").click()
         with page.expect_download() as download:
             page.get_by_role("link", name="bsslab-work-").click()
@@ -224,7 +226,9 @@ def test_collecting_never_replaces_a_submission(monday, tmp_path, capsys):
 
 
 @pytest.mark.slow
-def test_from_student_copies_to_marks_through_nbgrader(tmp_path):
+def test_from_student_copies_to_marks_through_nbgrader(tmp_path, monkeypatch):
+    # nbgrader looks for alembic on the PATH, as in an activated environment.
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     course = tmp_path / "course"
     main(["course", str(course)])
 

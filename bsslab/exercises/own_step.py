@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -30,13 +29,14 @@ def race(step: Answer, **parameters: Any) -> "SeparationLab | None":
     from bsslab.widgets import SeparationLab
 
     lab = SeparationLab(step=step, **parameters)
-    with suppress(ValueError):  # the lab shows it
-        try:
-            lab.wait()
-        except NotImplementedError:
-            lab.close()
-            print("○ Write the step above, and run this cell again to race it.")
-            return None
+    try:
+        lab.wait()
+    except NotImplementedError:
+        lab.close()
+        print("○ Write the step above, and run this cell again to race it.")
+        return None
+    except (ValueError, TimeoutError):
+        pass  # the lab shows the error, or how far it has got
     return lab
 
 

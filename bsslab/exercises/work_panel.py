@@ -1,5 +1,6 @@
 """The start page's two buttons."""
 
+from base64 import b64encode
 from collections.abc import Callable
 from datetime import datetime
 from html import escape
@@ -38,8 +39,9 @@ def work_panel() -> widgets.Widget:
 
 def _offer() -> str:
     archive = pack()
-    # A link to the file, since a notebook that held the bytes would carry them into the next one.
-    text = f'Download <a href="{archive.name}" download style="{LINK}">{archive.name}</a>.'
+    # A widget cannot link to a file by its name, since it does not know the server's address.
+    link = f"data:application/zip;base64,{b64encode(archive.read_bytes()).decode()}"
+    text = f'Download <a href="{link}" download="{archive.name}" style="{LINK}">{archive.name}</a>.'
     if saved := {path.stat().st_mtime: path.name for path in Path().glob("*.ipynb")}:
         minutes = (datetime.now().timestamp() - max(saved)) / 60
         text += f" The latest save in it is {escape(saved[max(saved)])}, {minutes:.0f} min ago."

@@ -48,6 +48,8 @@ def kurtosis(w: Array) -> float:
             lambda w, alpha, beta: -np.mean(np.abs(w / alpha) ** beta),
         "Take the mean over the samples, not the sum.":
             lambda w, alpha, beta: len(w) * ge_likelihood(w, alpha, beta),
+        "Take the mean over the samples. With a sum, the constant would have to count t times too.":
+            lambda w, alpha, beta: _log_height(alpha, beta) - np.sum(np.abs(w / alpha) ** beta),
         "The power β applies to α as well: |w/α|^β.":
             lambda w, alpha, beta: _log_height(alpha, beta) - np.mean(np.abs(w) ** beta) / alpha,
         "A negative number to a fractional power is NaN. Take np.abs first.":
