@@ -59,14 +59,17 @@ def serving(folder, command):
         yield link.group()
     finally:
         server.terminate()
-        server.wait(30)
+        try:
+            server.wait(30)
+        finally:
+            server.kill()
 
 
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        yield browser
+        yield browser.new_context()  # whose pages share a cache, and so load sooner
         browser.close()
 
 
@@ -84,7 +87,8 @@ def visiting(browser, link, query="", size=(1280, 720)):
 
 
 def new_page(browser, size=(1280, 1100)):
-    page = browser.new_page(viewport={"width": size[0], "height": size[1]})
+    page = browser.new_page()
+    page.set_viewport_size({"width": size[0], "height": size[1]})
     page.set_default_timeout(90_000)
     page.errors = errors = []
     page.on("pageerror", lambda error: errors.append(f"{error} {error.stack}"))
@@ -124,4 +128,5 @@ def use_theme(page, shade):
     page.locator(".lm-MenuBar-itemLabel", has_text="Settings").click()
     page.locator(".lm-Menu-itemLabel", has_text=re.compile("^Theme$")).click()
     page.locator(".lm-Menu-itemLabel", has_text=re.compile(f"^JupyterLab {shade}$")).click()
+    page.locator(f"body[data-jp-theme-name='JupyterLab {shade}']").wait_for(state="attached")
     page.locator("#jupyterlab-splash").wait_for(state="detached")

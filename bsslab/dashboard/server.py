@@ -8,6 +8,7 @@ from threading import Thread
 from typing import Any
 
 from jupyter_core.paths import jupyter_config_path
+from jupyter_server.services.kernels.websocket import KernelWebsocketHandler
 from traitlets.config import Config
 from voila.app import Voila
 
@@ -48,6 +49,8 @@ def serve(ip: str, port: int, idle_minutes: float, open_browser: bool) -> None:
     configure(config, idle_minutes)
     config.MappingKernelManager.cull_connected = True  # a forgotten tab keeps its connection
     config.VoilaConfiguration.file_allowlist = []
+    # The login page would let any visitor set the password of the host's own Jupyter.
+    config.PasswordIdentityProvider.allow_password_change = False
     server = Dashboard(
         config=config, ip=ip, port=port, open_browser=open_browser, auto_token=True,
         config_file_paths=jupyter_config_path(),  # Voila would also run a voila.py found here
@@ -58,6 +61,13 @@ def serve(ip: str, port: int, idle_minutes: float, open_browser: bool) -> None:
 
 
 class Dashboard(Voila):
+    def init_handlers(self) -> list[Any]:
+        """Voila's websocket hangs the server on a picture for a client of the older protocol."""
+        return [
+            (route[0], KernelWebsocketHandler) if route[0].endswith("/channels") else route
+            for route in super().init_handlers()
+        ]
+
     def launch_browser(self) -> None:
         """Voila's own leaves the token out. A private file keeps it off the process list."""
         link = f"{self.connection_url}?token={self.identity_provider.token}"
