@@ -202,7 +202,8 @@ def test_the_gallery_and_a_lab_by_keyboard_and_its_link(voila):
         tab_to(page, page.get_by_role("slider", name="SNR (dB)"))
         page.keyboard.press("ArrowLeft")
         expect(page).to_have_url(re.compile(r"/\?lab=SeparationLab&snr=29$"))
-        shown, link = settled(page, 30), page.url
+        at_rest(page)
+        shown, link = page.locator(".bsslab-caption").all_inner_texts(), page.url
         for key, state in (("r", "1, running"), ("s", "2, running")):
             page.keyboard.press(key)
             expect(page.get_by_text(re.compile("^GMCA: "))).to_contain_text(f"iteration {state}")
@@ -217,7 +218,8 @@ def test_the_gallery_and_a_lab_by_keyboard_and_its_link(voila):
     page.screenshot(path=SCREENSHOTS / "login.png")
     page.locator("input[type=password]").fill(voila[1].partition("token=")[2])
     page.keyboard.press("Enter")
-    page.wait_for_function(f"shown => ({PICTURE})() === shown", arg=shown)
+    expect(page.locator(".bsslab-caption")).to_have_text(shown)
+    expect(page.locator(".bsslab-snr .widget-readout")).to_have_text("29")
     page.goto("about:blank")
     page.close()
 
