@@ -266,7 +266,7 @@ def test_the_dashboards_explorer_takes_a_large_upload_and_lists_no_files(voila, 
 
 def test_kernels_stop_when_their_tab_closes_or_is_left_idle(browser, tmp_path):
     log = tmp_path / "server.log"
-    with dashboard(tmp_path, "--idle", "0.1") as link:
+    with dashboard(tmp_path, "--idle", "0.2") as link:
         with visiting(browser, link):
             pass
         with visiting(browser, link, "lab=GELab&beta=1") as page:

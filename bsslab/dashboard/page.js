@@ -52,5 +52,5 @@
       "afterend",
       '<p role="alert">This lab was stopped, as idle ones are. Reload the page to go on with the same settings.</p>',
     );
-  }, 10000);
+  }, 5000);
 })();

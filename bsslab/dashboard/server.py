@@ -32,7 +32,7 @@ def configure(config: Config, idle_minutes: float) -> None:
         application.tornado_settings = TORNADO
     seconds = max(1, round(60 * idle_minutes))
     config.MappingKernelManager.cull_idle_timeout = seconds
-    config.MappingKernelManager.cull_interval = min(60, seconds)
+    config.MappingKernelManager.cull_interval = min(60, 1 + seconds // 10)
     # Voila would write any ?theme= into the page as it stands.
     config.VoilaConfiguration.allow_theme_override = "NOTEBOOK"
     config.VoilaConfiguration.allow_template_override = "NOTEBOOK"
