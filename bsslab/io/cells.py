@@ -259,7 +259,7 @@ def _clean(
         return None
     if delimiter and '"' not in text:  # twice, since neighbouring gaps share a separator
         text = f"\n{text}\n"
-        for left, right in (delimiter * 2, delimiter * 2, delimiter + "\n", "\n" + delimiter):
+        for left, right in [(delimiter, delimiter)] * 2 + [(delimiter, "\n"), ("\n", delimiter)]:
             text = text.replace(left + right, f"{left}nan{right}")
     with suppress(ValueError):
         rows = text.replace(decimal, ".").strip("\n").split("\n")

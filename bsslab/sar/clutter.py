@@ -69,7 +69,7 @@ def bright_areas(image: Array, valid: Array, cells: Sequence[float]) -> list[Are
     """Patches of speckle, and objects, whose targets would hide one another if taken for it."""
     from scipy import ndimage
 
-    widths, cell = _widths(image.shape, 25, cells), np.prod(cells)
+    widths, cell = _widths(image.shape, 25, cells), float(np.prod(cells))
     smooth = ndimage.uniform_filter(np.sqrt(np.abs(image)) * valid, widths)
     ground = np.median(smooth[valid])
     labels, count = ndimage.label(smooth > ground * 10 ** (OUTLINE / 40), np.ones((3, 3)))
