@@ -75,6 +75,7 @@ def find_repair(observations: Observations) -> Repair | None:
     repaired = replace(
         observations, original=original, mean=mean, scale=float(np.ptp(rows, axis=1).max()),
         notes=(*observations.notes, *notes), unrepaired=observations.original,
+        doubtful=np.count_nonzero(clipped, axis=0) > 1,
     )  # fmt: skip
     return Repair(repaired, np.asarray(hot.any(axis=1)), precision)
 

@@ -29,6 +29,7 @@ class Observations:
     population: tuple[Array, int] | None = None
     lean: bool = True  # `original` has the data's own type, and `centred` is best left unmade
     unrepaired: Array | None = None  # the data as given, if `original` has had defects replaced
+    doubtful: Array | None = None  # per sample: True where the replacements are only guesses
 
     @property
     def data(self) -> Array:
@@ -104,9 +105,9 @@ class Observations:
 
     @cached_property
     def live(self) -> Array:
-        """The unpadded samples, if there are enough."""
-        enough = self.unpadded.sum() > max(FEWEST_SAMPLES, len(self.channels))
-        return self.unpadded if enough else self.valid
+        """The unpadded samples that are not in doubt, if there are enough."""
+        live = self.unpadded if self.doubtful is None else self.unpadded & ~self.doubtful
+        return live if live.sum() > max(FEWEST_SAMPLES, len(self.channels)) else self.valid
 
     def all_channels(self, values: Array) -> Array:
         """Rows for the kept channels, with zeros for those left out."""
