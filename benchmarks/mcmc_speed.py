@@ -40,12 +40,15 @@ def ours(X: Array, seed: int) -> tuple[float, float, Array]:
 
 
 def published(problem: paper.Problem, state: paper.State, seed: int) -> tuple[float, float, Array]:
-    """The bare sweeps, without the bookkeeping that `sample` adds."""
+    """The bare sweeps, without the bookkeeping that `sample` adds.
+
+    Chains that do not mix still score an ESS of about their number, so a short run flatters them.
+    """
     rng, mixings = np.random.default_rng(seed), []
     for _ in range(4500):
         state = paper.sweep(problem, state, rng)
     began = process_time()
-    for _ in range(5000):
+    for _ in range(40_000):
         state = paper.sweep(problem, state, rng)
         mixings.append(state.mixing)
     return rate(np.stack(mixings, axis=1), process_time() - began)
