@@ -187,7 +187,7 @@ def test_saving_and_loading(tmp_path):
         model.save(path)
 
     content = path.read_bytes()
-    newer = safetensors.numpy.save({}, {files.KEY: json.dumps({"version": 2})})
+    newer = safetensors.numpy.save({"w": np.ones(1)}, {files.KEY: json.dumps({"version": 2})})
     for bad, message in (
         (content[:-9], "damaged"),
         (content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
