@@ -7,11 +7,12 @@ from pathlib import Path
 
 from bsslab import __version__
 from bsslab.commands import add_separate, add_targets, for_terminal
-from bsslab.dashboard import TORNADO
+from bsslab.dashboard import NO_OVERRIDES, TORNADO
 from bsslab.dashboard.command import add_dashboard
 from bsslab.lessons import copy_lessons, jupyter_command
 
 UPLOADS = f"--ServerApp.tornado_settings={TORNADO}"
+VOILA = [f"--VoilaConfiguration.{name}={value}" for name, value in NO_OVERRIDES.items()]
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -49,7 +50,7 @@ def _lab(options: argparse.Namespace) -> int:
     print(f"Lessons in {options.folder}: {len(copied)} copied, {len(kept)} kept.", flush=True)
     if options.copy_only:
         return 0
-    extra = [UPLOADS, *["--no-browser"] * options.no_browser]
+    extra = [UPLOADS, *VOILA, *["--no-browser"] * options.no_browser]
     if options.port is not None:
         extra.append(f"--port={options.port}")
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in most containers

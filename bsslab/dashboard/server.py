@@ -12,7 +12,7 @@ from jupyter_server.services.kernels.websocket import KernelWebsocketHandler
 from traitlets.config import Config
 from voila.app import Voila
 
-from bsslab.dashboard import TORNADO
+from bsslab.dashboard import NO_OVERRIDES, TORNADO
 
 HERE = Path(__file__).parent
 CONNECTION = "bsslab.jupyter_connection.PromptConnection"
@@ -33,9 +33,7 @@ def configure(config: Config, idle_minutes: float) -> None:
     seconds = max(1, round(60 * idle_minutes))
     config.MappingKernelManager.cull_idle_timeout = seconds
     config.MappingKernelManager.cull_interval = min(60, 1 + seconds // 10)
-    # Voila would write any ?theme= into the page as it stands.
-    config.VoilaConfiguration.allow_theme_override = "NOTEBOOK"
-    config.VoilaConfiguration.allow_template_override = "NOTEBOOK"
+    config.VoilaConfiguration.update(NO_OVERRIDES)
     config.VoilaConfiguration.prelaunch_hook = _before_launch
     config.VoilaConfiguration.extension_allowlist = EXTENSIONS
     # Kernels inherit this. Each would otherwise start a thread for every core of the host.
