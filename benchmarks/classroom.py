@@ -39,6 +39,7 @@ class Student:
         """Load the page, and return the seconds to its first picture."""
         began, self.pictures, self._changed = perf_counter(), 0, asyncio.Event()
         self.models: dict[str, dict] = {}
+        self.holdups: list[float] = []
         page = await AsyncHTTPClient(max_clients=100).fetch(
             f"{link}&lab={lab}", request_timeout=300
         )
@@ -73,7 +74,9 @@ class Student:
 
     async def move(self, name: str, rng: random.Random) -> float:
         """Seconds to the first picture of a new value. Nothing older is on its way by then."""
+        asked = perf_counter()
         await self.pause()
+        self.holdups.append(perf_counter() - asked)  # by the step that was in progress
         control = self.styled(f"bsslab-{name}")
         state, seen, began = self.models[control], self.pictures, perf_counter()
         value = state["min"] + (state["max"] - state["min"]) * rng.uniform(0.3, 0.8)
@@ -142,7 +145,16 @@ async def lesson(link: str, lab: str, count: int, seconds: float) -> None:
     sizes = (
         round(np.mean([getattr(m, kind) for m in memory]) / MEGABYTE) for kind in ("uss", "rss")
     )
-    row(lab, count, max(opening), len(waits), *map(round, np.quantile(waits, [0.5, 0.95])), *sizes)
+    holdup = round(1000 * np.mean([time for student in students for time in student.holdups]))
+    row(
+        lab,
+        count,
+        max(opening),
+        len(waits),
+        *map(round, np.quantile(waits, [0.5, 0.95])),
+        *sizes,
+        holdup,
+    )
     await asyncio.gather(*(student.close() for student in students))
 
 
@@ -174,7 +186,7 @@ async def run(link: str, options: argparse.Namespace) -> None:
         return
     header(
         "Lab", "Students", "All open (s)", "Moves", "Median wait (ms)", "95% (ms)",
-        "Own memory (MB)", "RSS (MB)",
+        "Own memory (MB)", "RSS (MB)", "Mean hold-up (ms)",
     )  # fmt: skip
     for lab in options.labs:
         for count in options.students:
