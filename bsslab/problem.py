@@ -47,6 +47,12 @@ class Problem:
         return gram(self.coefficients, self.coefficients) / self.used.sum()
 
     @cached_property
+    def excerpt(self) -> Array:
+        """About 2,000 of the coefficients that are used."""
+        columns = np.flatnonzero(self.used)
+        return self.coefficients[:, columns[:: len(columns) // 2048 | 1]]
+
+    @cached_property
     def whitening(self) -> Array:
         return matrix_power(self.covariance, -0.5)
 

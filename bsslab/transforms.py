@@ -88,7 +88,7 @@ class Wavelet(Transform):
     def __init__(self, shape: tuple[int, ...], wavelet: str = "sym4", levels: int | None = None):
         super().__init__(shape)
         self.wavelet = pywt.Wavelet(wavelet)
-        if not self.wavelet.orthogonal:
+        if not self.wavelet.orthogonal or wavelet == "dmey":  # which is only nearly so
             raise ValueError(f"{wavelet!r} is not orthonormal. Use haar, dbN, symN or coifN.")
         self.axes = self._long_axes()
         deepest = int(np.log2(min(shape[axis - 1] for axis in self.axes) / 8))

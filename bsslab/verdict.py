@@ -7,6 +7,7 @@ import numpy as np
 from bsslab.arrays import Array, unit_columns
 from bsslab.identifiability import ambiguous_pairs, noise_only
 from bsslab.problem import Problem
+from bsslab.spectra import light_up_together
 
 COLLAPSED = 0.03  # least singular value of the whitened mixing; uncorrelated sources give 1
 
@@ -69,6 +70,12 @@ def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: A
             "The example spectra do not fit this data, so they only set the order of the sources. "
             "Check their channels and calibration, or give more varied examples.",
         ]
+        if light_up_together(unmixing @ problem.excerpt):
+            return "not identifiable", [
+                *advice,
+                "The sources are not identifiable without them: they are correlated, which biases "
+                "a blind mixing.",
+            ]
     if pairs := ambiguous_pairs(problem, unmixing):
         return "not identifiable", [
             *advice,

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bsslab import datasets, separate
+from bsslab import SeparationWarning, datasets, separate
 from bsslab.api import last_iterate
 from bsslab.metrics import align, mixing_criterion, nmse
 
@@ -31,14 +31,17 @@ def test_sources_come_in_the_examples_order(settings):
 
 @pytest.mark.parametrize("shift", [-3, 3, 8])
 def test_wrong_examples_do_no_harm(shift):
-    result = separate(TRUTH.X, spectra=np.roll(EXAMPLES, shift, axis=1))
+    result = last_iterate(TRUTH.X, spectra=np.roll(EXAMPLES, shift, axis=1)).result
     assert score(result) > score(BLIND) - 0.1
 
 
 def test_useless_examples_are_reported():
-    result = separate(TRUTH.X, spectra=np.random.default_rng(0).random((65, 4)))
-    assert "do not fit" in result.warnings[0]
+    useless = np.random.default_rng(0).random((65, 4))
+    with pytest.warns(SeparationWarning, match="do not fit.*correlated"):
+        result = separate(TRUTH.X, spectra=useless)
     assert score(result) == pytest.approx(score(BLIND))
+    independent = datasets.mix(datasets.spike_sources((4, 5000)), TRUTH.mixing, 40)
+    assert "do not fit" in separate(independent.X, spectra=useless).warnings[0]
 
 
 def test_one_approximate_matrix_helps_and_never_spoils_a_good_blind_answer():

@@ -61,3 +61,8 @@ def test_auto_finds_the_sparse_domain(sources, expected):
     rows = sources.reshape(len(sources), -1)
     domain = choose_domain(rows - rows.mean(1, keepdims=True), sources.shape[1:], "auto")
     assert domain.transform.name == expected
+
+
+def test_a_nearly_orthonormal_wavelet_is_refused():
+    with pytest.raises(ValueError, match="not orthonormal"):
+        Wavelet((64,), "dmey")

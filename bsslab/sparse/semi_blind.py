@@ -8,7 +8,7 @@ from bsslab.arrays import Array
 from bsslab.denoise import predict_noise
 from bsslab.noise import channel_noise
 from bsslab.problem import Problem
-from bsslab.spectra import corrected
+from bsslab.spectra import EXACT, corrected, light_up_together
 
 
 class State(NamedTuple):
@@ -25,8 +25,13 @@ class State(NamedTuple):
 
 
 def guide(problem: Problem, blind: Any) -> State:
-    assert problem.prior is not None
-    return State(blind, corrected(blind.mixing, problem.prior))
+    prior = problem.prior
+    assert prior is not None
+    # On independent sources, the blind mixing beats examples that only nearly fit.
+    loose = prior.trusted and prior.distrust > EXACT
+    if loose and not light_up_together(np.linalg.pinv(blind.mixing) @ problem.excerpt):
+        prior = prior._replace(distrust=np.array(np.inf))
+    return State(blind, corrected(blind.mixing, prior))
 
 
 def removed(problem: Problem, state: State) -> Array:
