@@ -70,7 +70,7 @@ def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: A
             "The example spectra do not fit this data, so they only set the order of the sources. "
             "Check their channels and calibration, or give more varied examples.",
         ]
-        if light_up_together(unmixing @ problem.excerpt):
+        if _correlated(problem, unmixing, noise):
             return "not identifiable", [
                 *advice,
                 "The sources are not identifiable without them: they are correlated, which biases "
@@ -84,6 +84,14 @@ def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: A
             "rest are unaffected. Give more samples, or try another transform or n_sources.",
         ]
     return stop_reason, advice
+
+
+def _correlated(problem: Problem, unmixing: Array, noise: Array) -> bool:
+    """Unmixing correlates the noise, so independent noise stands in for the quiet coefficients."""
+    std = np.sqrt(np.diag(unmixing @ problem.noise_covariance(noise) @ unmixing.T))[:, None]
+    sources = unmixing @ problem.excerpt
+    quiet = std * np.random.default_rng(0).random(sources.shape)
+    return light_up_together(np.where(np.abs(sources) < 3 * std, quiet, sources))
 
 
 def _listed(indices: Array) -> str:
