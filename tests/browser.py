@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 import nbformat
 from playwright.sync_api import sync_playwright
 
+LINK = re.compile(r"http://127\.0\.0\.1:(\d+)/\S*token=\w+")
 BSSLAB = (sys.executable, "-m", "bsslab")
 QUIET = [
     "--disable-background-networking",
@@ -52,7 +54,8 @@ def serving(folder, command):
         )  # fmt: skip
     try:
         deadline = time.monotonic() + 90
-        while not (link := re.search(r"http://127\.0\.0\.1:\d+/\S*token=\w+", log.read_text())):
+        # Jupyter prints its link a moment before it listens.
+        while not ((link := LINK.search(log.read_text())) and listening(int(link[1]))):
             assert server.poll() is None, log.read_text()
             assert time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
@@ -63,6 +66,11 @@ def serving(folder, command):
             server.wait(30)
         finally:
             server.kill()
+
+
+def listening(port):
+    with socket.socket() as connection:
+        return connection.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager
