@@ -9,6 +9,7 @@ import sys
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import perf_counter
 
 import numpy as np
 import soundfile
@@ -91,7 +92,9 @@ def main() -> None:
                 )
                 peer = ("-c", SCRIPT.format(reading=reading, count=count), *files)
                 times = race(
-                    {"ours": partial(run, folder, *ours), "peer": partial(run, folder, *peer)}, 5
+                    {"ours": partial(run, folder, *ours), "peer": partial(run, folder, *peer)},
+                    5,
+                    clock=perf_counter,
                 )
                 scores = [
                     ""

@@ -4,7 +4,7 @@ import argparse
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 
 import numpy as np
 
@@ -21,14 +21,18 @@ def arguments(description: str | None, seeds: int, data: bool = True) -> argpars
     return options
 
 
-def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 3) -> dict[str, float]:
-    """The best time of each, in seconds. They take turns, so that drift hits all alike."""
+def race(
+    contenders: Mapping[str, Callable[[], object]],
+    rounds: int = 3,
+    clock: Callable[[], float] = process_time,
+) -> dict[str, float]:
+    """The best time of each, in CPU seconds. They take turns, so that drift hits all alike."""
     best = dict.fromkeys(contenders, np.inf)
     for _ in range(rounds):
         for name, run in contenders.items():
-            began = perf_counter()
+            began = clock()
             run()
-            best[name] = min(best[name], perf_counter() - began)
+            best[name] = min(best[name], clock() - began)
     return best
 
 

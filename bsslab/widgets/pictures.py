@@ -46,7 +46,7 @@ class Strip:
             ink = FIRST_SOURCE + index % len(SOURCE_COLOURS) if self._coloured else PLAIN
             tile = canvas[:, index * (self._tile + GAP) :][:, : self._tile]
             if signal.ndim == 1:
-                tile[:height][_waveform(levels, height, self._tile)] = ink
+                tile[:height][waveform(levels, height, self._tile)] = ink
             else:
                 tile[:height] = _resample((levels * (GREYS - 1)).astype(np.uint8), self._tile)
                 tile[height:] = ink
@@ -91,7 +91,7 @@ def _resample(image: Array, size: int) -> Array:
     return image[rows][:, columns]
 
 
-def _waveform(levels: Array, height: int, width: int) -> Array:
+def waveform(levels: Array, height: int, width: int) -> Array:
     """The pixels between the least and greatest sample of each column."""
     starts, heights = np.arange(width) * len(levels) // width, (1 - levels) * (height - 1)
     rows = np.arange(height)[:, None]

@@ -15,9 +15,9 @@ from bsslab.widgets.pictures import (
     GREYS,
     PLAIN,
     UNDERLINE,
-    _waveform,
     png,
     wav,
+    waveform,
 )
 
 SIDE, TRACE = 124, (52, 264)  # pixels
@@ -53,10 +53,6 @@ class Tiles:
     def clear(self) -> None:
         self.show("", [], [])
 
-    def parts(self) -> list[widgets.Widget]:
-        """Every widget, on show or not, so that all can be closed."""
-        return [part for tile in self._tiles for part in (tile.widget, tile.player)]
-
 
 class _Tile:
     def __init__(self) -> None:
@@ -88,7 +84,7 @@ def _trace(signal: Array, ink: int) -> Array:
         places = np.linspace(0, len(signal) - 1, 16 * TRACE[1])
         signal = np.interp(places, np.arange(len(signal)), signal)
     filled = _filled(signal)
-    drawn = _waveform((filled - filled.min()) / (np.ptp(filled) + TINY), *TRACE)
+    drawn = waveform((filled - filled.min()) / (np.ptp(filled) + TINY), *TRACE)
     drawn &= np.logical_or.reduceat(
         np.isfinite(signal), np.arange(TRACE[1]) * len(signal) // TRACE[1]
     )
