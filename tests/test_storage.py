@@ -92,6 +92,14 @@ def test_the_fixture_means_what_it_did():
     assert result.residual.std() < 0.02 * result.data.std()
 
 
+def test_a_saved_posterior_resumes():
+    saved = bsslab.load(FIXTURES / "posterior.npz")
+    with pytest.warns(bsslab.SeparationWarning):
+        longer = saved.resume(max_draws=3)
+    assert longer.draws["noise_std"].shape == (2, 11, 3)
+    np.testing.assert_allclose(longer.draws["noise_std"][:, :8], saved.draws["noise_std"])
+
+
 @pytest.mark.parametrize("change", [{"version": 2}, {"kind": "os.system"}])
 def test_a_newer_file(saved, change):
     with_manifest(saved, **change)
