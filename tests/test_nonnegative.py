@@ -108,3 +108,11 @@ def test_a_few_odd_pixels_do_not_become_materials():
     X = truth.X.copy()
     X[:, [5, 30, 50], [40, 12, 33]] = rng.random((80, 3))
     assert spectral_angles(separate(X, 4, nonnegative=True).mixing, truth.mixing).mean() < 1.5
+
+
+def test_photos_whose_signed_mixture_is_positive_by_chance_stay_signed():
+    mixing = [[0.16, 0.29, -0.33], [0.62, 0.15, 0.17], [0.57, -0.87, 0.66], [0.42, 0.36, 0.61]]
+    photos = datasets.photos("text", "retina", "hubble")
+    sources = photos / np.sqrt(np.mean(photos**2, axis=(1, 2), keepdims=True))
+    truth = datasets.mix(sources, [*mixing, [0.3, 0.1, 0.23]], 30, 254)
+    assert not separate(truth.X).params["nonnegative"]

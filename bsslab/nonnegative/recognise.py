@@ -20,16 +20,20 @@ def is_nonnegative(observations: Observations) -> bool:
 
 
 def is_physical(signed: Separation, observations: Observations) -> bool:
-    """Whether a signed separation succeeded and came out non-negative all the same."""
+    """Whether a signed separation succeeded, and its sources are non-negative all the same."""
     sources = signed.sources.reshape(len(signed.sources), -1)
     sources = sources[:, :: sources.shape[1] // GLANCE | 1]
     sources = sources[:, np.isfinite(sources[0])]
-    return (
-        signed.converged
-        and _offset(signed, observations) < 0.02
-        and max(map(negative_share, signed.mixing.T)) < 0.005
-        and max(map(negative_share, sources / (observations.scale))) < 0.05
-    )
+    if not signed.converged or _offset(signed, observations) >= 0.02:
+        return False
+    columns = np.array([negative_share(column) for column in signed.mixing.T])
+    rows = np.array([negative_share(row) for row in sources / observations.scale])
+    if columns.max() < 0.005 and rows.max() < 0.05:
+        return True
+    # Uncorrelated pictures under a plainly signed mixing can add up to positive data by chance.
+    correlation = np.corrcoef(sources) - np.eye(len(sources))
+    one_signed = np.minimum(rows, 1 - rows).max() < 0.005
+    return bool(one_signed and columns.max() > 0.15 and np.abs(correlation).max() < 0.15)
 
 
 def fills_cone(cone: Cone, mixing: Array, signed: Separation) -> bool:
