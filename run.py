@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -74,13 +75,15 @@ def install_chromium() -> None:
 
 def check(everything: bool) -> None:
     install("[dev]")
-    python("ruff", "check", ".")
-    python("ruff", "format", "--check", ".")
-    python("mypy")
+    with ThreadPoolExecutor() as pool:  # the download and the checks need not wait for each other
+        browser = pool.submit(install_chromium if everything else lambda: None)
+        python("ruff", "check", ".")
+        python("ruff", "format", "--check", ".")
+        python("mypy")
+        browser.result()
     os.environ["OMP_NUM_THREADS"] = "1"  # the test workers already fill the cores
     workers = ("-n", "auto", "--maxprocesses", "4")
     if everything:
-        install_chromium()
         python("pytest", "--nbval-lax", "--nbval-current-env", *workers, "--dist", "loadscope")
     else:
         python("pytest", "tests", "-m", "not slow", *workers)

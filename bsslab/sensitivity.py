@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bsslab.api import iterate, last_iterate
+from bsslab.api import iterate
 from bsslab.arrays import Array
 from bsslab.metrics import mixing_criterion
 from bsslab.solver import Run
@@ -65,12 +65,15 @@ def filling_map(
             yield scores.copy()
 
 
-def untuned_scores(X: ArrayLike, true_mixing: ArrayLike, seed: int = 0) -> dict[str, float]:
-    """C_A of the methods that set their own thresholds."""
-    return {
-        label: mixing_criterion(last_iterate(X, 2, method=method, seed=seed).mixing, true_mixing)
-        for label, method in UNTUNED.items()
-    }
+def untuned_scores(X: ArrayLike, true_mixing: ArrayLike, seed: int) -> Iterator[dict[str, float]]:
+    """C_A of the methods that set their own thresholds, as far as it is known, now and then."""
+    scores: dict[str, float] = {}
+    for label, method in UNTUNED.items():
+        for step in iterate(X, 2, method=method, seed=seed):
+            if step.stop_reason:
+                scores = scores | {label: mixing_criterion(step.mixing, true_mixing)}
+            if step.stop_reason or step.iteration % REPORT_EVERY == 0:
+                yield scores
 
 
 def _run_cells(run: Run, lambdas: Array) -> Iterator[list[tuple[int, Array]]]:

@@ -49,7 +49,7 @@ def test_copied_code_prints_the_scores_on_show(kind, capsys):
 
 @pytest.mark.parametrize("kind", LABS)
 def test_export(kind):
-    lab = press(kind().wait(), "Export")
+    lab = press(press(kind(), "Reset"), "Export")
     picture, archive = map(base64.b64decode, re.findall(r'base64,([^"]+)"', text(lab)))
     assert picture.startswith(b"\x89PNG")
     with np.load(io.BytesIO(archive)) as saved:
@@ -129,7 +129,7 @@ def test_a_burst_of_changes_ends_on_the_last_and_skips_most():
 
 @pytest.mark.parametrize("kind", LABS)
 def test_every_control_can_go_to_its_ends(kind):
-    lab = kind().wait()
+    lab = press(kind(), "Reset")
     for name in lab.controls:
         trait, original = lab.traits()[name], getattr(lab, name)
         ends = getattr(trait, "values", None) or (

@@ -80,7 +80,10 @@ class SensitivityLab(Lab):
             yield Frame(axes, self._scores, picked, None, self._untuned)
         for run in track(truth, method="palm", lam=MILLI * np.array(picked), seed=seed):
             yield Frame(axes, self._scores, picked, run, self._untuned)
-        self._untuned = self._untuned or untuned_scores(truth.X, truth.mixing, seed)
+        if len(self._untuned) < len(UNTUNED):
+            for untuned in untuned_scores(truth.X, truth.mixing, seed):
+                self._untuned = untuned
+                yield Frame(axes, self._scores, picked, run, untuned)
         for scores in self._filling:
             self._scores = scores
             yield Frame(axes, self._scores, picked, run, self._untuned)
