@@ -33,13 +33,14 @@ def drive_request(request: Request, nonnegative: bool | None) -> Iterator[Iterat
 
 def drive_repaired(request: Request, nonnegative: bool | None, found: Repair) -> Iterator[Iterate]:
     """Separate the repaired data, unless what was replaced proves to have been a source."""
+    # Spikes in a single channel can be a source, and with no count given they are taken for one.
+    if request.n_sources is None and found.hot_channels.sum() == 1:
+        return drive_request(request, nonnegative)
     try:
         steps = list(drive_request(replace(request, observations=found.observations), nonnegative))
     except RankError:
         return drive_request(request, nonnegative)
-    # Spikes in a single channel can be a source, and with no count given they are taken for one.
-    lone = request.n_sources is None and found.hot_channels.sum() == 1
-    if lone or found.hides_a_source(steps[-1].mixing):
+    if found.hides_a_source(steps[-1].mixing):
         return drive_request(request, nonnegative)
     if not steps[-1].result.converged and found.hot_channels.any():
         left = find_subspace(found.observations, None).basis.shape[1]

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from bsslab.api import last_iterate
+from bsslab.arrays import Array
 from bsslab.bayes.chains import GOOD_ESS, Budget, Progress, Sampler, begin, run
 from bsslab.bayes.default import DefaultSampler
 from bsslab.bayes.model import build_model
@@ -211,12 +212,15 @@ def _domain(settings: Settings, shape: tuple[int, ...], guess: Separation) -> tu
             )
     elif name == "auto":
         name, why = guess.params["transform"], guess.params["why"]["transform"]
-        rows = guess.sources.reshape(settings.n_sources, -1)
-        rows = rows[:, np.isfinite(rows[0])]
-        memory = max(abs(neighbour_correlation(row - row.mean())) for row in rows)
-        if name == "identity" and memory > WHITE_ENOUGH and max(shape) >= SHORTEST_AXIS:
+        if name == "identity" and max(shape) >= SHORTEST_AXIS and _has_memory(guess.sources):
             name, why = "wavelet", "the model needs independent values, and the samples are not"
     return "sym4" if name == "wavelet" else name, why
+
+
+def _has_memory(sources: Array) -> bool:
+    rows = sources.reshape(len(sources), -1)
+    rows = rows[:, np.isfinite(rows[0])]
+    return max(abs(neighbour_correlation(row - row.mean())) for row in rows) > WHITE_ENOUGH
 
 
 def _budget(kernel: Sampler, max_draws: int | None, seconds: float, ess: int) -> Budget:
