@@ -6,24 +6,21 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from bsslab.auto import drive_repaired, drive_request
-from bsslab.defects import find_repair
+from bsslab.auto import drive_request
 from bsslab.domain import transform_for
-from bsslab.inputs import Input, Mask, unpack
+from bsslab.inputs import Channels, Input, Mask, unpack
 from bsslab.large.blocks import Cube
 from bsslab.large.run import drive_blocks, suits_blocks
-from bsslab.mapped import is_stored
 from bsslab.methods import NONNEGATIVE, find_method, options_for
 from bsslab.observations import Observations, observe
 from bsslab.options import check_count
 from bsslab.planning import Request
+from bsslab.repair import drive_repaired
 from bsslab.result import Separation, SeparationWarning
 from bsslab.solver import Iterate, finish
 from bsslab.spectra import check_spectra
 from bsslab.subspace import check_sources
 from bsslab.transforms import Transform
-
-MOST_REPAIRED = 2**29  # bytes: more goes by blocks without a look for defects
 
 
 def separate(
@@ -61,7 +58,7 @@ def separate(
         gives that from values, such as `np.isnan`.
     seed : for the methods that start at random. The global generator is never used.
     max_iter : None takes the method's own limit.
-    repair : with method="auto", replace hot and saturated values before separating.
+    repair : with method="auto", replace hot, stray and saturated values before separating.
     blockwise : True reads X a block at a time, and False all at once; None decides by its size.
     progress : show a bar for each pass over the blocks.
     **options : `lam`, `kappa`, `per_scale`, `amca`, `reweight`, `gain`, `inertia`, `start` and
@@ -82,7 +79,7 @@ def separate(
 
 
 def iterate(
-    X: Input,
+    X: Input | Channels,
     n_sources: int | None = None,
     *,
     method: str = "auto",
@@ -119,22 +116,17 @@ def iterate(
 
     cube = Cube(data, progress)
     by_blocks = suits_blocks(cube, method, n_sources) if blockwise is None else blockwise
-    fits = not (blockwise or is_stored(data.values) or data.values.nbytes > MOST_REPAIRED)
-    if not by_blocks or (repair and method == "auto" and fits):
-        observations = observe(data)
-        if repair and method == "auto" and (found := find_repair(observations)):
-            return drive_repaired(request_on(observations), nonnegative, found)
-        if not by_blocks:
-            return drive_request(request_on(observations), nonnegative)
-        del observations  # a copy of the data
+    repair = repair and method == "auto"
+    if not by_blocks:
+        return (drive_repaired if repair else drive_request)(request_on(observe(data)), nonnegative)
     # A slip in the settings should not wait for a pass over the data.
     signed = find_method("newton" if method == "auto" else method)
     options_for(NONNEGATIVE if nonnegative else signed, options)
     if transform != "auto":
         transform_for(transform, cube.shape)
-    return drive_blocks(cube, request_on, n_sources, nonnegative, seed)
+    return drive_blocks(cube, request_on, n_sources, nonnegative, seed, repair)
 
 
-def last_iterate(X: Input, n_sources: int | None = None, **settings: Any) -> Iterate:
+def last_iterate(X: Input | Channels, n_sources: int | None = None, **settings: Any) -> Iterate:
     """Run to the end, without a warning and without yet computing the sources."""
     return finish(iterate(X, n_sources, **settings))

@@ -7,13 +7,12 @@ from itertools import chain
 import numpy as np
 
 from bsslab.arrays import Array, matrix_power
-from bsslab.defects import Repair
 from bsslab.nonnegative.recognise import fills_cone, is_nonnegative, is_physical
 from bsslab.planning import Request, plan_nonnegative, plan_signed
 from bsslab.problem import Problem
 from bsslab.solver import Iterate, Run, drive, finish
 from bsslab.sparse.halves import halves_disagree
-from bsslab.subspace import RankError, find_subspace, kurtosis
+from bsslab.subspace import RankError, kurtosis
 from bsslab.transforms import Identity
 from bsslab.verdict import UNSTABLE
 
@@ -29,24 +28,6 @@ def drive_request(request: Request, nonnegative: bool | None) -> Iterator[Iterat
     if request.method == request.transform == "auto" and unguided:
         return drive_auto(request, may_be_nonnegative=nonnegative is None)
     return drive(plan_signed(request))
-
-
-def drive_repaired(request: Request, nonnegative: bool | None, found: Repair) -> Iterator[Iterate]:
-    """Separate the repaired data, unless what was replaced proves to have been a source."""
-    # Spikes in a single channel can be a source, and with no count given they are taken for one.
-    if request.n_sources is None and found.hot_channels.sum() == 1:
-        return drive_request(request, nonnegative)
-    try:
-        steps = list(drive_request(replace(request, observations=found.observations), nonnegative))
-    except RankError:
-        return drive_request(request, nonnegative)
-    if found.hides_a_source(steps[-1].mixing):
-        return drive_request(request, nonnegative)
-    if not steps[-1].result.converged and found.hot_channels.any():
-        left = find_subspace(found.observations, None).basis.shape[1]
-        if left < (request.n_sources or 0):
-            return drive_request(request, nonnegative)
-    return iter(steps)
 
 
 def drive_auto(request: Request, may_be_nonnegative: bool) -> Iterator[Iterate]:

@@ -1,7 +1,7 @@
 """Validate the user's array once, and put it in the form that the rest of the kit assumes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,12 +30,24 @@ class Observations:
     lean: bool = True  # `original` has the data's own type, and `centred` is best left unmade
     unrepaired: Array | None = None  # the data as given, if `original` has had defects replaced
     doubtful: Array | None = None  # per sample: True where the replacements are only guesses
+    peaks: Array | None = None  # 2 × channels: the columns of their least and largest valid values
 
     @property
     def data(self) -> Array:
         """As the user gave it, channels first."""
         given = self.original if self.unrepaired is None else self.unrepaired
         return given.reshape(-1, *self.shape)
+
+    def mended(self, rows: Array, doubtful: Array, notes: list[str]) -> "Observations":
+        """These rows in place of `original`, with the mean and the scale that go with them."""
+        seen = rows if self.valid.all() else rows.compress(self.valid, axis=1)
+        mean = self.mean.copy()
+        mean[self.channels] = seen.mean(axis=1, dtype=float)[self.channels]
+        scale = float(np.ptp(seen, axis=1)[self.channels].max()) or self.scale
+        return replace(
+            self, original=rows, mean=mean, scale=scale, unrepaired=self.original,
+            doubtful=doubtful, notes=(*self.notes, *notes), population=None, peaks=None,
+        )  # fmt: skip
 
     @cached_property
     def covariance(self) -> Array:
@@ -149,14 +161,22 @@ def observe(X: Input | Channels, channel_axis: int = 0, mask: Mask = None) -> Ob
         seen = rows.compress(valid, axis=1)
         seen[~visible] = 0
     check_enough(int(valid.sum()))
-    low, high = seen.min(axis=1).astype(float), seen.max(axis=1).astype(float)
+    peaks, (low, high) = find_peaks(seen, valid)
     if not np.isfinite([low, high]).all():
         raise not_finite(np.isnan(seen).sum(), np.isinf(seen).sum())
     channels, notes = varying_channels(data, low, high, visible)
     mean, scale = seen.mean(axis=1, dtype=float), float((high - low).max())
     return Observations(
-        rows, data.values.shape[1:], valid, channels, mean, scale, notes, data.names, lean=lean
-    )
+        rows, data.values.shape[1:], valid, channels, mean, scale, notes, data.names, lean=lean,
+        peaks=peaks,
+    )  # fmt: skip
+
+
+def find_peaks(seen: Array, valid: Array) -> tuple[Array, Array]:
+    """Where each row of the valid samples is least and largest, and its values there."""
+    peaks = np.stack([seen.argmin(axis=1), seen.argmax(axis=1)])
+    ends = seen[np.arange(len(seen)), peaks].astype(float)
+    return peaks if seen.shape[1] == len(valid) else np.flatnonzero(valid)[peaks], ends
 
 
 def check_enough(count: int) -> None:

@@ -38,8 +38,9 @@ class Subspace(NamedTuple):
 class Covariance:
     """The channels' covariance, which remembers its decompositions: each costs channels³."""
 
-    def __init__(self, matrix: Array) -> None:
-        self.matrix, self.size = matrix, len(matrix)
+    def __init__(self, matrix: Array, count: int) -> None:
+        self.matrix, self.size, self.count = matrix, len(matrix), count
+        self.subspaces: dict[int | None, Subspace] = {}
         self._spectra: dict[bytes, tuple[Array, Array]] = {}
 
     def spectrum(self, weights: Array) -> tuple[Array, Array]:
@@ -54,17 +55,38 @@ class Covariance:
         return values * weights[0] ** 2, vectors
 
     @cached_property
+    def rank(self) -> int:
+        values = self.spectrum(np.ones(self.size))[0]
+        plainly_full = values[-1] > self.size * RANK_TOLERANCE * values[0]
+        return self.size if plainly_full else rank_of(self.matrix)
+
+    @cached_property
+    def precision(self) -> Array:
+        values, vectors = self.spectrum(np.ones(self.size))
+        if values[-1] > 1e-9 * values[0]:
+            return (vectors / values) @ vectors.T
+        return np.linalg.inv(self.matrix + np.diag(1e-13 * np.diag(self.matrix) + 1e-200))
+
+    @property
     def unexplained(self) -> Array:
         """What the other channels cannot predict of each one: an upper bound on its noise."""
-        return 1 / np.diag(np.linalg.inv(self.matrix))
+        return 1 / np.diag(self.precision)
 
 
-_FOUND: WeakKeyDictionary[Observations, dict[int | None, Subspace]] = WeakKeyDictionary()
+_COVARIANCES: WeakKeyDictionary[Observations, Covariance] = WeakKeyDictionary()
+
+
+def covariance_of(observations: Observations) -> Covariance:
+    """Of all the data, even if these observations are a sample of it."""
+    if observations not in _COVARIANCES:
+        whole = observations.population or (observations.covariance, int(observations.live.sum()))
+        _COVARIANCES[observations] = Covariance(*whole)
+    return _COVARIANCES[observations]
 
 
 def find_subspace(observations: Observations, n_sources: int | None) -> Subspace:
     """Remembered, since the defaults may try several methods on the same data."""
-    found = _FOUND.setdefault(observations, {})
+    found = covariance_of(observations).subspaces
     if n_sources not in found:
         found[n_sources] = _find_subspace(observations, n_sources)
     return found[n_sources]
@@ -72,8 +94,8 @@ def find_subspace(observations: Observations, n_sources: int | None) -> Subspace
 
 def _find_subspace(observations: Observations, n_sources: int | None) -> Subspace:
     live, channels = observations.live, len(observations.channels)
-    matrix, count = observations.population or (observations.covariance, int(live.sum()))
-    covariance = Covariance(matrix)
+    covariance = covariance_of(observations)
+    rank, count, reason = covariance.rank, covariance.count, "as asked"
 
     def along(directions: Array) -> Array:
         rows = observations.project(directions)
@@ -82,7 +104,7 @@ def _find_subspace(observations: Observations, n_sources: int | None) -> Subspac
             rows -= rows.mean(axis=1, keepdims=True)
         return rows
 
-    rank, reason = check_rank(matrix, n_sources or 0), "as asked"
+    check_rank(rank, n_sources or 0)
     if n_sources is None:
         n_sources, reason = _count_sources(covariance, along, rank, count)
         check_sources(n_sources)
@@ -103,17 +125,18 @@ def check_sources(n_sources: int) -> None:
         )
 
 
-def check_rank(moments: Array, n_sources: int) -> int:
-    """The rank of the data, which must leave room for this many sources."""
+def rank_of(moments: Array) -> int:
     size = np.sqrt(np.diag(moments)) + 1e-150
     values = np.linalg.eigvalsh(moments / np.outer(size, size))
-    rank = int((values > RANK_TOLERANCE * values[-1]).sum())
+    return int((values > RANK_TOLERANCE * values[-1]).sum())
+
+
+def check_rank(rank: int, n_sources: int) -> None:
     if n_sources > rank:
         raise RankError(
             f"{n_sources} sources were asked for, but the data has rank {rank}: it varies along "
             f"only {rank} directions. Ask for at most {rank}, or add independent channels."
         )
-    return rank
 
 
 def fit_noise(covariance: Covariance, n_sources: int, count: int, rank: int) -> Array:

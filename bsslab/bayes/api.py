@@ -21,11 +21,11 @@ from bsslab.bayes.paper import PaperSampler
 from bsslab.bayes.posterior import Posterior
 from bsslab.bayes.settings import Settings
 from bsslab.bayes.summary import summarise
-from bsslab.defects import find_repair
 from bsslab.inputs import Channels, Input, Mask, unpack
 from bsslab.observations import observe
 from bsslab.options import check_count
 from bsslab.result import Separation, SeparationWarning
+from bsslab.solver import Iterate
 from bsslab.storage import FilePath, check_destination
 from bsslab.subspace import WHITE_ENOUGH, neighbour_correlation
 from bsslab.transforms import SHORTEST_AXIS
@@ -137,11 +137,9 @@ def stages(
         n_sources, prior, sampler, hyperpriors, transform, beta_s, beta_noise,
         np.asarray(mixing_mean), np.asarray(mixing_variance), chains, seed,
     )  # fmt: skip
-    settings.check_size(unpack(X, channel_axis, mask).values.shape)
-    guess = last_iterate(
-        X, n_sources, nonnegative=False, channel_axis=channel_axis, mask=mask, blockwise=False,
-        repair=repair and hyperpriors != "paper",
-    )  # fmt: skip
+    given = unpack(X, channel_axis, mask)
+    settings.check_size(given.values.shape)
+    guess = _guess(given, n_sources, repair and hyperpriors != "paper")
     observations = guess.run.problem.observations
     domain, why = _domain(settings, observations.shape, guess.result)
     model = build_model(observations, settings, domain)
@@ -170,9 +168,11 @@ def resume(
     dropped = ~np.isin(range(len(data)), state["channels"]) & ~(rows == rows[:, :1]).all(axis=1)
     hidden = (dropped[:, None] | ~state["valid"]).reshape(data.shape)
     settings = Settings(**params["settings"])
-    observations = observe(Channels(data, hidden, posterior.channel_names))
-    if params.get("repaired") and (found := find_repair(observations)):
-        observations = found.observations
+    given = Channels(data, hidden, posterior.channel_names)
+    if params.get("repaired"):
+        observations = _guess(given, settings.n_sources, repair=True).run.problem.observations
+    else:
+        observations = observe(given)
     model = build_model(observations, settings, params["transform"])
     kernel = PaperSampler(model) if settings.sampler == "paper" else DefaultSampler(model)
     kernel.warmup, count = params["warmup"], state["trace"]["mixing"].shape[1]
@@ -186,6 +186,10 @@ def resume(
     budget = budget._replace(max_draws=budget.max_draws + max(0, count - kernel.warmup))
     steps = (Stage(kernel, later, params) for later in run(kernel, current, budget))
     return _finish(steps, progress, checkpoint)
+
+
+def _guess(given: Channels, n_sources: int, repair: bool) -> Iterate:
+    return last_iterate(given, n_sources, nonnegative=False, blockwise=False, repair=repair)
 
 
 def _check_own_checkpoint(path: FilePath, posterior: Posterior) -> None:

@@ -5,15 +5,17 @@ import sys
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bsslab.arrays import Array
+from bsslab.defects.mender import Mender
 from bsslab.inputs import Channels, is_dask
 from bsslab.mapped import is_stored, release
+from bsslab.observations import Observations
 
 LARGEST_BLOCK = 2**17  # samples: more only overflows the processor's cache
 BLOCK_MEMORY = 2**27  # bytes
@@ -31,6 +33,8 @@ class Block(NamedTuple):
     shape: tuple[int, ...]
     hidden: Array | None
     inner: Window = ()  # the block without its margin
+    doubtful: Array | None = None  # see `Observations`
+    defects: Array | int = 0  # how many of each kind were replaced
 
     def valid(self, visible: Array) -> Array:
         """The samples that none of these channels hides."""
@@ -38,12 +42,18 @@ class Block(NamedTuple):
             return np.ones(self.rows.shape[1], bool)
         return np.asarray(~self.hidden[visible].any(axis=0))
 
+    def observe(self, visible: Array, channels: Array, mean: Array, scale: float) -> Observations:
+        valid = self.valid(visible)
+        return Observations(
+            self.rows, self.shape, valid, channels, mean, scale, doubtful=self.doubtful
+        )
+
 
 class Cube:
     """Data that is only ever read a window at a time."""
 
-    def __init__(self, data: Channels, progress: bool = False) -> None:
-        self.data, self.progress = data, progress
+    def __init__(self, data: Channels, progress: bool = False, mender: Mender | None = None):
+        self.data, self.progress, self.mender = data, progress, mender
         self.n_channels, self.shape = len(data.values), tuple(data.values.shape[1:])
         self.sample_bytes = self.n_channels * data.values.dtype.itemsize
         self.float_type = np.result_type(data.values.dtype.newbyteorder("="), np.float32)
@@ -71,6 +81,8 @@ class Cube:
 
         A `margin` of neighbouring samples is read too, where that computes no further chunks.
         """
+        if self.mender is not None:
+            work = partial(_on_mended, self.mender, work)
         if is_dask(self.data.values):
             results = self._map_regions(work, windows, margin)
         else:
@@ -179,6 +191,12 @@ def _read(data: Channels, window: Window, margin: int) -> Block:
     release(data.mask)
     release(np.ma.getmask(values))
     return Block(copy.reshape(len(copy), -1), copy.shape[1:], hidden, tuple(inner))
+
+
+def _on_mended(mender: Mender, work: Callable[[Block], Any], block: Block) -> Any:
+    given = block.observe(mender.channels, mender.channels, np.zeros(len(block.rows)), 1.0)
+    rows, doubtful, counts = mender.rows(given)
+    return work(block._replace(rows=rows, doubtful=doubtful, defects=counts))
 
 
 def _tasks_at_once() -> int:

@@ -26,8 +26,7 @@ class Frame:
     scale: float
 
     def observe(self, block: Block) -> Observations:
-        valid = block.valid(self.visible)
-        return Observations(block.rows, block.shape, valid, self.channels, self.mean, self.scale)
+        return block.observe(self.visible, self.channels, self.mean, self.scale)
 
 
 class SignedFit:

@@ -22,6 +22,7 @@ from bsslab.nonnegative.cone import Cone
 from bsslab.observations import LARGE, MOST_AT_ONCE, Observations
 from bsslab.planning import Request
 from bsslab.problem import Problem
+from bsslab.repair import choose_repair
 from bsslab.result import Separation
 from bsslab.solver import Iterate, Run, drive, finish
 from bsslab.sparse import newton, semi_blind
@@ -52,6 +53,7 @@ def drive_blocks(
     n_sources: int | None,
     nonnegative: bool | None,
     seed: int | None,
+    repair: bool,
 ) -> Iterator[Iterate]:
     check_room((n_sources or 1, *cube.shape), cube.float_type, cube.data.values)
     surveyed = survey(cube)
@@ -59,7 +61,14 @@ def drive_blocks(
     request = request_on(sampler.first())
     if not isinstance(request.transform, str):
         request = replace(request, transform=request.transform.resized(request.observations.shape))
-    return _steps(cube, surveyed, sampler, request, drive_request(request, nonnegative))
+    if not repair:
+        return _steps(cube, surveyed, sampler, request, drive_request(request, nonnegative))
+    mender, steps = choose_repair(request, nonnegative, surveyed.extremes, surveyed.ends)
+    if mender is None:
+        return _steps(cube, surveyed, sampler, request, steps)
+    del steps, request, sampler  # each holds a sample
+    mended = Cube(cube.data, cube.progress, mender)
+    return drive_blocks(mended, request_on, n_sources, nonnegative, seed, repair=False)
 
 
 def _steps(

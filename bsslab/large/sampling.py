@@ -69,12 +69,14 @@ class Sampler:
         grids = [block.rows.reshape(-1, *shape) for block in blocks]
         values = np.concatenate(grids, axis=axis + 1)
         valid = np.concatenate([b.valid(survey.visible).reshape(shape) for b in blocks], axis=axis)
+        doubts = [b.doubtful.reshape(shape) for b in blocks if b.doubtful is not None]
         rows, mean = values.reshape(len(values), -1), survey.mean.copy()
         rows[~survey.visible] = 0
         mean[survey.channels] = rows.mean(axis=1, dtype=float, where=valid.ravel())[survey.channels]
         return Observations(
             rows, valid.shape, valid.ravel(), survey.channels, mean, survey.scale, survey.notes,
             self.cube.data.names, (survey.covariance, survey.n_live),
+            doubtful=np.concatenate(doubts, axis=axis).ravel() if doubts else None,
         )  # fmt: skip
 
     def _strongest(self, directions: Array) -> Array:
@@ -91,7 +93,6 @@ def _as_read(block: Block) -> Block:
 
 
 def _energy(survey: Survey, directions: Array, block: Block) -> Array:
-    valid = block.valid(survey.visible)
-    here = Observations(block.rows, block.shape, valid, survey.channels, survey.mean, survey.scale)
+    here = block.observe(survey.visible, survey.channels, survey.mean, survey.scale)
     squares = (here.project(row[None])[0] ** 2 * here.unpadded for row in directions)
     return np.array([tile_sums(square, block.shape, survey.tile) for square in squares])

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsslab.arrays import Array
+from bsslab.defects.mender import KINDS
+from bsslab.defects.mender import notes as defect_notes
+from bsslab.defects.signs import Extremes, find_extremes
 from bsslab.large.blocks import Block, Cube, extent, tile_shape
-from bsslab.observations import Observations, check_enough, not_finite, varying_channels
+from bsslab.observations import Observations, check_enough, find_peaks, not_finite, varying_channels
 
 TILES = (256, 4096)  # the fewest and the most samples in a tile
 LINE_TILE = 8192  # for sound: four of the longest lapped frames
@@ -41,6 +44,8 @@ class Survey(NamedTuple):
     tile: tuple[int, ...]
     corners: Array  # tiles × axes
     filled: Array  # per tile: its live samples
+    extremes: Extremes
+    ends: Array  # each kept channel's least and largest value
 
 
 class _Report(NamedTuple):
@@ -50,7 +55,9 @@ class _Report(NamedTuple):
     low: Array
     high: Array
     moments: Moments | None
+    extremes: Extremes | None
     filled: Array
+    defects: Array | int
 
 
 def survey(cube: Cube, visible: Array | None = None, channels: Array | None = None) -> Survey:
@@ -65,7 +72,8 @@ def survey(cube: Cube, visible: Array | None = None, channels: Array | None = No
 
     seen, n_valid, faults = np.zeros_like(visible), 0, np.zeros(2, int)
     low, high = np.full(len(visible), np.inf), np.full(len(visible), -np.inf)
-    total, corners, filled = None, [], []
+    total, extremes, corners, filled = None, None, [], []
+    defects = np.zeros(len(KINDS), int)
     work = partial(_report, visible, channels, tile)
     for window, report in cube.map(work, windows, "Measuring"):
         seen |= report.visible
@@ -73,6 +81,8 @@ def survey(cube: Cube, visible: Array | None = None, channels: Array | None = No
         low, high = np.minimum(low, report.low), np.maximum(high, report.high)
         if report.moments is not None:
             total = report.moments if total is None else total.merged(report.moments)
+            extremes = report.extremes if extremes is None else extremes.merged(report.extremes)
+        defects += report.defects
         corners.append(tile_corners(extent(window), tile) + [part.start for part in window])
         filled.append(report.filled)
 
@@ -86,13 +96,15 @@ def survey(cube: Cube, visible: Array | None = None, channels: Array | None = No
         return survey(cube, visible, kept)
     check_enough(0 if total is None else total.n_live)
     assert total is not None
+    assert extremes is not None
     scale, inside = float((high - low).max()), np.searchsorted(channels, kept)
     mean = high.copy()
     mean[kept] = total.mean[inside] * (total.n_live / n_valid)  # the padding is zeros
     covariance = total.scatter[np.ix_(inside, inside)] * ((total.scale / scale) ** 2 / total.n_live)
     return Survey(
-        visible, kept, mean, scale, notes, covariance, total.n_live,
+        visible, kept, mean, scale, (*notes, *defect_notes(defects)), covariance, total.n_live,
         tile, np.concatenate(corners), np.concatenate(filled),
+        extremes._replace(runs=extremes.runs[inside]), np.stack([low, high])[:, kept],
     )  # fmt: skip
 
 
@@ -116,22 +128,26 @@ def _report(visible: Array, channels: Array, tile: tuple[int, ...], block: Block
     rows, valid = block.rows, block.valid(visible)
     shown: Any = np.ones(len(rows), bool) if block.hidden is None else ~block.hidden.all(axis=1)
     low, high = np.full(len(rows), np.inf), np.full(len(rows), -np.inf)
-    faults, moments, live = (0, 0), None, valid
+    faults, moments, extremes, live = (0, 0), None, None, valid
     if valid.any():
         seen = rows if valid.all() else rows.compress(valid, axis=1)
-        low, high = (
-            np.where(visible, end(axis=1), 0).astype(float) for end in (seen.min, seen.max)
-        )
+        peaks, ends = find_peaks(seen, valid)
+        low, high = np.where(visible, ends, 0)
         if np.isfinite([low, high]).all():
             scale = max(float((high - low).max()), 1e-300)
             middle = low / 2 + high / 2
             here = Observations(rows, block.shape, valid, channels, middle, scale)
             live = here.unpadded
-            moments = _moments(here) if live.any() else None
+            if live.any():
+                moments = _moments(here)
+                spread = np.sqrt(np.diag(moments.scatter) / moments.n_live) * scale
+                extremes = find_extremes(here, peaks, moments.mean, spread)
         else:
             faults = (np.isnan(seen[visible]).sum(), np.isinf(seen[visible]).sum())
     filled = tile_sums(live, block.shape, tile)
-    return _Report(shown, int(valid.sum()), faults, low, high, moments, filled)
+    return _Report(
+        shown, int(valid.sum()), faults, low, high, moments, extremes, filled, block.defects
+    )
 
 
 def _moments(block: Observations) -> Moments:

@@ -14,7 +14,7 @@ from bsslab.arrays import TINY, Array
 from bsslab.observations import Observations
 from bsslab.options import Options
 from bsslab.prox import mad
-from bsslab.subspace import check_rank, find_subspace, neighbour_correlation
+from bsslab.subspace import check_rank, find_subspace, neighbour_correlation, rank_of
 
 SPARE_DIRECTIONS = 6  # kept beyond the sources', so that the constraint on A has room to act
 EVEN = (1.0, 0.0)
@@ -55,7 +55,7 @@ def count_materials(observations: Observations, n_sources: int | None) -> tuple[
     covariance = observations.covariance if unpadded else observations.moments(valid)[1]
     moments = covariance + np.outer(mean, mean)
     if n_sources is not None:
-        check_rank(moments, n_sources)
+        check_rank(rank_of(moments), n_sources)
         return n_sources, "as asked"
     subspace = find_subspace(observations, None)
     count = subspace.basis.shape[1]
