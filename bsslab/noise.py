@@ -12,6 +12,9 @@ from bsslab.arrays import TINY, Array, gram
 from bsslab.local import Energy, local_energy
 from bsslab.problem import Problem
 
+MODEL_ERROR = 0.03  # in the correlation of two sources' noise
+UNEQUAL = 12  # χ²
+
 
 def channel_noise(problem: Problem, unmixing: Array, energy: Energy | None = None) -> Array:
     """The noise variance of each channel, in the problem's units; 0 if it cannot be seen."""
@@ -29,9 +32,10 @@ def channel_noise(problem: Problem, unmixing: Array, energy: Energy | None = Non
     scores, slopes, variances = problem.pooled(sums) if problem.pooled else sums(problem, energy)
     gains = gains * np.sqrt(ceiling / quiet[:, None])
     i, j = np.triu_indices(len(gains), 1)
-    error = np.sqrt(variances[i, j]) + TINY
+    error = np.sqrt(variances[i, j] + (MODEL_ERROR * slopes[i, j]) ** 2) + TINY
     design = gains[i] * gains[j] * (slopes[i, j] / error)[:, None]
     observed = scores[i, j] / error
+    least, share, doubt = _shares(problem, energy, quiet, has_rests)
 
     # Levels are in units of the ceiling: a common one first, then each channel's departure.
     together = design.sum(axis=1)
@@ -39,14 +43,25 @@ def channel_noise(problem: Problem, unmixing: Array, energy: Energy | None = Non
     common = (together @ observed + has_rests[quietest]) / precision
     if not has_rests[quietest]:  # too high a level does far more harm than too low a one
         common -= 9 / (precision * max(common, TINY))
-    common = np.clip(common, _least_share(problem, energy, quiet, has_rests)[quietest], 1)
-    spread = 0.3 * common
-    departure = np.linalg.solve(
-        spread**2 * design.T @ design + np.eye(gains.shape[1]),
-        spread**2 * design.T @ (observed - common * together),
-    )
-    levels = np.maximum(common + departure, common / 10)
+    common = np.full(gains.shape[1], np.clip(common, least[quietest], 1))
+    levels = np.maximum(_posterior_mean(design, observed, common, 0.3 * common), common / 10)
+
+    # If that explains the data badly, each channel has a level of its own.
+    design = np.vstack([design, gains**2 / doubt[:, None]])
+    observed = np.append(observed, share / doubt)
+    if (misfit := np.sum((design @ levels - observed) ** 2)) > UNEQUAL:
+        most = 1 / (gains**2).max(axis=0)
+        own = _posterior_mean(design, observed, most / 5, most / 2).clip(most / 100)
+        if np.sum((design @ own - observed) ** 2) < misfit / 3:
+            levels = own
     return ceiling * levels / max(1, (gains**2 @ levels).max())
+
+
+def _posterior_mean(design: Array, observed: Array, mean: Array, std: Array) -> Array:
+    """Of x, where design·x = observed ± 1, and x = mean ± std beforehand."""
+    scaled = design * std
+    moments = scaled.T @ scaled + np.eye(len(mean))
+    return np.asarray(mean + std * np.linalg.solve(moments, scaled.T @ (observed - design @ mean)))
 
 
 def _price_sums(
@@ -69,12 +84,16 @@ def _price_sums(
     return np.stack([gram(score, score), gram(slope, slope), gram(score**2, score**2)])
 
 
-def _least_share(problem: Problem, energy: Energy, quiet: Array, has_rests: Array) -> Array:
-    """How much of each source's quiet level is plainly noise."""
+def _shares(
+    problem: Problem, energy: Energy, quiet: Array, has_rests: Array
+) -> tuple[Array, Array, Array]:
+    """How much of each source's quiet level is noise: at least, most likely, and give or take."""
     if problem.clustered and len(problem.transform.bands) > 1:
-        # White noise is as strong at the next scale. A texture is much stronger there.
-        return 0.9 * (_quiet_level(problem, energy, scale=1)[0] < 1.6 * quiet)
-    return 0.5 * (has_rests & (quiet > 0.05 * energy.local.mean(axis=1)))
+        # White noise is as strong at the next scale. A texture is about four times stronger there.
+        growth = np.maximum(_quiet_level(problem, energy, scale=1)[0] / quiet - 1, 0)
+        return 0.9 * (growth < 0.6), np.maximum(1 - growth / 3, 0.2), 0.05 + growth / 6
+    least = 0.5 * (has_rests & (quiet > 0.05 * energy.local.mean(axis=1)))
+    return least, np.where(has_rests, 0.8, 0.3), np.where(has_rests, 0.25, 1)
 
 
 def _quiet_level(problem: Problem, energy: Energy, scale: int = 0) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ from bsslab.inputs import Channels, Input, Mask, unpack
 
 FEWEST_SAMPLES = 16
 SHORTEST_PADDING = 16
+STREWN = 0.1  # runs of zeros per other sample
 LARGE = 8e6  # bytes: on less data, saving memory is not worth the extra passes
 MOST_AT_ONCE = 2**32  # values
 
@@ -111,8 +112,10 @@ class Observations:
             if len(zeros):
                 zeros = zeros[self.original[channel, zeros] == 0]
         run = zeros - np.arange(len(zeros))  # equal within a run
-        unpadded = self.valid.copy()
-        unpadded[zeros[np.bincount(run)[run] >= SHORTEST_PADDING]] = False
+        lengths, unpadded = np.bincount(run), self.valid.copy()
+        # Zeros that are strewn between the other samples are sources at rest.
+        if np.count_nonzero(lengths) < STREWN * (len(unpadded) - len(zeros)):
+            unpadded[zeros[lengths[run] >= SHORTEST_PADDING]] = False
         return unpadded
 
     @cached_property

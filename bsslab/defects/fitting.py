@@ -89,7 +89,10 @@ def suspect(
 
 
 def _takes_everything(found: Suspicion) -> bool:
-    """If unrelated channels are left with only noise, the spikes were the signal."""
+    """If a channel is left empty, or unrelated ones with only noise, the spikes were the signal."""
+    sound = found.samples[:, ~found.flags.touched]
+    if not (sound != sound[:, :1]).any(axis=1).all():
+        return True
     precision, affected = found.mender.law.precision, found.flags.hot.any(axis=1)
     sizes = np.sqrt(np.diag(precision))
     if not affected.any() or np.linalg.eigvalsh(precision / np.outer(sizes, sizes))[0] < UNRELATED:
@@ -126,11 +129,11 @@ def _fit_law(mended: Array, unsound: Array, scale: float, ridge: Array) -> Law:
     white = whiten @ own
     count = max(int(LOUDEST * len(columns)), 8)
     loud = white[:, np.argpartition(np.vecdot(white.T, white.T), -count)[-count:]]
-    tail = matrix_power(moments(loud, loud) + np.eye(len(own)), -0.5) @ whiten
+    tail = whiten.T @ np.linalg.solve(moments(loud, loud) + np.eye(len(own)), whiten)
     carry = np.linalg.solve(moments(near, near) + ridge, moments(near, own)).T
     news = own - carry @ near
-    precisions = whiten.T @ whiten, np.linalg.inv(moments(news, news) + ridge)
-    return Law(centre, std, whiten, precisions[0], tail, carry, precisions[1])
+    news_precision = np.linalg.inv(moments(news, news) + ridge)
+    return Law(centre, std, whiten, whiten.T @ whiten, tail, carry, news_precision)
 
 
 def _hot_sources(

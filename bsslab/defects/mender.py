@@ -27,7 +27,7 @@ class Law(NamedTuple):
     std: Array
     whiten: Array
     precision: Array
-    tail: Array  # whitens the loudest samples
+    tail: Array  # the precision of the loudest samples
     carry: Array  # predicts a sample from the mean of its neighbours
     news: Array  # the precision of what that leaves
 
@@ -114,6 +114,8 @@ class Mender(NamedTuple):
             own, others = surprise(law.precision, values[:, left])
             worst = (own * self.may_be_hot[:, None]).argmax(axis=0), np.arange(len(left))
             found = self.may_be_hot[worst[0]] & (own > HOT * np.maximum(others, 1))[worst]
+            # Where two sparse sources meet, all channels but one can cancel by chance.
+            found &= surprise(law.tail, values[:, left])[0][worst] > HOT / 5
             own, others = surprise(law.news, values[:, left] - law.carry @ beside(values, left))
             found &= (own > HOT * np.maximum(others, 1))[worst]
             if not found.any():
@@ -122,7 +124,7 @@ class Mender(NamedTuple):
             hot[worst[0][found], left] = True
             values[:, left] = _impute(values[:, left], hot[:, left], law.precision)
 
-        far = ((law.tail @ values[:, suspects]) ** 2).sum(axis=0) > STRAY + 3 * size
+        far = np.vecdot(values[:, suspects].T @ law.tail, values[:, suspects].T) > STRAY + 3 * size
         far &= ((values[:, suspects] / law.std) ** 2).mean(axis=0) > LARGE_STEP
         suspects = suspects[far]
         stray[suspects[~self._is_signal(white, suspects)]] = True

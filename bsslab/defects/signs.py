@@ -73,7 +73,7 @@ def saturation_limits(glance: Array, ends: Array) -> Array:
         piled = np.count_nonzero(glance == ends[side, :, None], axis=1)
         # A floor at zero or above is darkness, which the mixture itself can explain.
         plausible = (piled < MOST_SATURATED * glance.shape[1]) & ((sign > 0) | (ends[side] < 0))
-        for index in np.flatnonzero(plausible & (piled >= 4)):
+        for index in np.flatnonzero(plausible & (piled >= 4) & (ends[side] != 0)):
             levels, counts = np.unique(sign * glance[index].astype(float), return_counts=True)
             piles_up = len(levels) > 16 and counts[-1] > 3 * counts[-9:-1].max()
             # A value far from all others is stuck, and the truth need not lie beyond it.

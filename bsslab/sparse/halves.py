@@ -16,8 +16,7 @@ STEPS = 8
 
 
 def halves_disagree(problem: Problem, state: newton.State) -> bool:
-    white = problem.whitening @ problem.noise_covariance(state.noise) @ problem.whitening
-    if problem.n_sources == 1 or np.linalg.eigvalsh(white)[-1] < DROWNED:
+    if problem.n_sources == 1 or newton.noise_shares(problem, state.noise)[0][-1] < DROWNED:
         return False
     ranks = np.cumsum(problem.used)
     for stretch in STRETCHES:

@@ -22,7 +22,7 @@ from bsslab.denoise import predict_noise
 from bsslab.local import Energy, local_energy
 from bsslab.noise import channel_noise
 from bsslab.problem import Problem
-from bsslab.sparse.axes import axes_rotation
+from bsslab.sparse.axes import axes_rotation, noisy_axes_rotation
 from bsslab.sparse.pairs import solve_pairs
 from bsslab.sparse.shared import starting_mixing
 
@@ -30,6 +30,7 @@ LOWEST_FLOOR = 1e-8
 LONGEST_STEP = 0.4
 FLOOR_TUNINGS = 10
 SETTLED_RATIO = 0.05  # of one step to the last, this close to the solution
+NOISY = 0.25  # the noise's share of the power in some direction
 MERGING = 0.02  # least eigenvalue of the correlation between sources
 
 
@@ -59,7 +60,8 @@ def init(problem: Problem, rng: np.random.Generator) -> State:
     if problem.options.start is None or isinstance(problem.options.start, str):
         unmixing = matrix_power(unmixing @ signal @ unmixing.T, -0.5) @ unmixing
         white = unmixing.astype(problem.coefficients.dtype) @ problem.coefficients
-        unmixing = axes_rotation(white) @ unmixing
+        noisy = noise_shares(problem, noise)[0][-1] > NOISY
+        unmixing = (noisy_axes_rotation if noisy else axes_rotation)(white) @ unmixing
     floor = np.full((n_sources, 1), 0.01 if problem.clustered else 0.25)
     return State(unmixing, floor, noise, signal, np.zeros((n_sources, n_sources)))
 
@@ -136,7 +138,11 @@ def _equations(
     along = gram(np.multiply(score, values, out=score), kept_slope) - variance * slopes
     power = np.multiply(kept, values, out=kept)
     if problem.clustered:
-        across = gram(slope, power) - variance.T * slopes
+        # A lone peak of one source that leaks into another has a negative slope, which would send
+        # the step the wrong way. Reweighted least squares bounds it.
+        bound = np.reciprocal(energy.local + (floor + 2 * variance).astype(values.dtype))
+        bound *= 0.5 * problem.used.astype(values.dtype)
+        across = gram(np.maximum(slope, bound, out=bound), power) - variance.T * slopes
     else:
         # The same for independent samples, without the scatter that heavy tails give that sum.
         from_noise = variance[:, 0] * (kept_slope @ problem.used.astype(values.dtype))
@@ -165,9 +171,13 @@ def _best_floor(problem: Problem, energy: Energy, floor: Array, variance: Array)
     return floors[information.argmax(axis=0), range(len(floor))]
 
 
+def noise_shares(problem: Problem, noise: Array) -> tuple[Array, Array]:
+    """The noise's share of the power along some whitened axes, least first, and those axes."""
+    return np.linalg.eigh(problem.whitening @ problem.noise_covariance(noise) @ problem.whitening)
+
+
 def _signal_covariance(problem: Problem, noise: Array) -> Array:
     """The covariance less the noise's, which may take at most 90% of any direction."""
-    whiten = problem.whitening
-    share, axes = np.linalg.eigh(whiten @ problem.noise_covariance(noise) @ whiten)
-    colour = np.linalg.solve(whiten, axes)
+    share, axes = noise_shares(problem, noise)
+    colour = np.linalg.solve(problem.whitening, axes)
     return (colour * np.maximum(1 - share, 0.1)) @ colour.T
