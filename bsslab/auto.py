@@ -12,7 +12,8 @@ from bsslab.planning import Request, plan_nonnegative, plan_signed
 from bsslab.problem import Problem
 from bsslab.solver import Iterate, Run, drive, finish
 from bsslab.sparse.halves import halves_disagree
-from bsslab.subspace import RankError, kurtosis
+from bsslab.structure import kurtosis
+from bsslab.subspace import RankError
 from bsslab.transforms import Identity
 from bsslab.verdict import UNSTABLE
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bsslab.api import last_iterate
 from bsslab.arrays import TINY, Array
+from bsslab.covariance import RANK_TOLERANCE, noise_edge
 from bsslab.domain import choose_domain
 from bsslab.identifiability import axis_evidence
 from bsslab.inputs import Input, Mask
@@ -15,7 +16,7 @@ from bsslab.mapped import is_stored, release
 from bsslab.metrics import align
 from bsslab.observations import observe
 from bsslab.result import Separation
-from bsslab.subspace import RANK_TOLERANCE, find_subspace, noise_edge
+from bsslab.subspace import find_subspace
 
 
 class SourceEvidence(NamedTuple):

@@ -38,7 +38,7 @@ def choose_domain(rows: Array, shape: tuple[int, ...], wanted: str | Transform) 
     for transform in _candidates(shape):
         details, coarse = transform.forward(rows)
         norm = l1_norm(details, coarse)
-        if norm > 1.05 * in_samples:
+        if norm > 1.05 * in_samples and transform.name == "wavelet":
             break  # short filters already blur the samples' sparsity, and the rest are longer
         if norm < least:
             least = norm
@@ -59,8 +59,10 @@ def transform_for(wanted: str | Transform, shape: tuple[int, ...]) -> Transform:
 def _candidates(shape: tuple[int, ...]) -> list[Transform]:
     if max(shape) < SHORTEST_AXIS:
         return []
-    frames = [frame for frame in (128, 512, 2048) if len(shape) == 1 and 4 * frame <= shape[0]]
-    return [Wavelet(shape), *(Lapped(shape, frame) for frame in frames)]
+    if len(shape) > 1:
+        return [Wavelet(shape)]
+    frames = [Lapped(shape, frame) for frame in (128, 512, 2048) if 4 * frame <= shape[0]]
+    return [Wavelet(shape), Wavelet(shape, "haar"), *frames]
 
 
 def _named(name: str, shape: tuple[int, ...]) -> Transform:

@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 
 from bsslab.arrays import TINY, Array, gram, matrix_power
+from bsslab.covariance import noise_edge
 from bsslab.problem import Problem
 from bsslab.sparse.axes import doubled_angles
-from bsslab.subspace import noise_edge
 
 SIGNIFICANT = 4.0  # standard errors
 QUICK_LOOK = 1024  # the coarsest, least noisy coefficients: enough to clear most pairs

@@ -11,6 +11,7 @@ from bsslab.inputs import Channels, Input, Mask, unpack
 
 FEWEST_SAMPLES = 16
 SHORTEST_PADDING = 16
+STRETCH = 64  # samples
 STREWN = 0.1  # runs of zeros per other sample
 LARGE = 8e6  # bytes: on less data, saving memory is not worth the extra passes
 MOST_AT_ONCE = 2**32  # values
@@ -99,6 +100,14 @@ class Observations:
                 np.subtract(matrix @ part, origin, out=product[:, columns])
         product[:, ~self.valid] = 0
         return product
+
+    def stretches(self, count: int) -> Array:
+        """At least this many live samples if there are, in short runs from all over the data."""
+        columns = np.flatnonzero(self.live)
+        if (stride := len(columns) // count) > 1:
+            whole = len(columns) // STRETCH * STRETCH
+            columns = columns[:whole].reshape(-1, STRETCH)[:: stride - 1 | 1].ravel()
+        return self.original.take(columns, axis=1)[self.channels].astype(float, copy=False)
 
     def _kept(self, columns: slice) -> Array:
         everything = len(self.channels) == len(self.original)

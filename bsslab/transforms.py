@@ -90,6 +90,8 @@ class Wavelet(Transform):
         self.wavelet = pywt.Wavelet(wavelet)
         if not self.wavelet.orthogonal or wavelet == "dmey":  # which is only nearly so
             raise ValueError(f"{wavelet!r} is not orthonormal. Use haar, dbN, symN or coifN.")
+        if wavelet != "sym4":
+            self.name = wavelet
         self.axes = self._long_axes()
         deepest = int(np.log2(min(shape[axis - 1] for axis in self.axes) / 8))
         self.levels = levels or min(deepest, 8 if len(self.axes) == 1 else 4)

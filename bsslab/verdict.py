@@ -49,6 +49,12 @@ def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: A
         return "no threshold", [
             "A threshold of 0 asks for no sparsity, so any mixing fits. Raise lam or kappa."
         ]
+    if problem.subspace.too_small:
+        return "too few sources", [
+            *advice,
+            f"The data holds more sources than the {problem.n_sources} asked for, so these are "
+            "mixtures of them. Ask for more, or leave n_sources to be estimated.",
+        ]
     if len(empty := noise_only(problem, unmixing, noise)):
         subject = "Source {} is" if len(empty) == 1 else "Sources {} are"
         return "not identifiable", [

@@ -27,7 +27,7 @@ from bsslab.options import check_count
 from bsslab.result import Separation, SeparationWarning
 from bsslab.solver import Iterate
 from bsslab.storage import FilePath, check_destination
-from bsslab.subspace import WHITE_ENOUGH, neighbour_correlation
+from bsslab.structure import WHITE_ENOUGH, neighbour_correlation
 from bsslab.transforms import SHORTEST_AXIS
 
 PAPER_BETA_S = 1.9

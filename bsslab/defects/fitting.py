@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bsslab.arrays import Array, matrix_power, unit_columns
+from bsslab.covariance import covariance_of
 from bsslab.defects.mender import Flags, Law, Mender, beside, slack
 from bsslab.defects.signs import Extremes, glance_at, has_glaring, saturation_limits
 from bsslab.observations import Observations
-from bsslab.subspace import WHITE_ENOUGH, neighbour_correlation
+from bsslab.structure import WHITE_ENOUGH, neighbour_correlation
 
 MOST_HOT = 0.03  # of a channel's values, or of the samples in one direction; more is a source
 UNRELATED = 0.8  # the least eigenvalue of the channels' partial correlations
 GAUSSIAN_TOP = 3.82  # the 99% quantile of |x| over its median
-FIT_SAMPLES, STRETCH = 8192, 32
+FIT_SAMPLES = 8192
 LOUDEST = 0.005  # the share of samples that makes the tail
 ROUNDS = 6
 RIDGE = 1e-12  # data with no noise has a singular covariance
@@ -57,7 +58,9 @@ def suspect(
     if not glaring and np.isinf(limits).all():
         return None
 
-    samples, scale = _stretches(observations, extremes), observations.scale
+    samples, scale = observations.stretches(max(FIT_SAMPLES, 20 * size)), observations.scale
+    if samples.shape[1] < covariance_of(observations).count:
+        samples = np.hstack([samples, extremes.runs.reshape(size, -1)])
     # A lone photon in a dark channel is no defect.
     may_be_hot = (glance == glance.min(axis=1, keepdims=True)).mean(axis=1) < 0.5
     ridge = RIDGE * np.var(samples / scale, axis=1) + 1e-200
@@ -98,18 +101,6 @@ def _takes_everything(found: Suspicion) -> bool:
     if not affected.any() or np.linalg.eigvalsh(precision / np.outer(sizes, sizes))[0] < UNRELATED:
         return False
     return bool(found.leaves_only_noise(np.eye(len(sizes))[affected]).any())
-
-
-def _stretches(observations: Observations, extremes: Extremes) -> Array:
-    """Runs of live samples from all over the data, and those around its extremes."""
-    columns = np.flatnonzero(observations.live)
-    stride = len(columns) // max(FIT_SAMPLES, 20 * len(observations.channels))
-    if stride > 1:
-        columns = columns[np.arange(len(columns)) // STRETCH % (stride | 1) == 0]
-    rows = observations.original.take(columns, axis=1)[observations.channels]
-    if stride > 1 or observations.population:
-        rows = np.hstack([rows, extremes.runs.reshape(len(rows), -1)])
-    return rows.astype(float)
 
 
 def _fit_law(mended: Array, unsound: Array, scale: float, ridge: Array) -> Law:

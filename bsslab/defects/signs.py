@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bsslab.arrays import Array
+from bsslab.covariance import covariance_of
 from bsslab.defects.mender import HOT, surprise
 from bsslab.observations import Observations
-from bsslab.subspace import covariance_of
 
 GLANCE = 2048  # samples
 MOST_EXTREMES = 32

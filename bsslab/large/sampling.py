@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 
 from bsslab.arrays import Array
+from bsslab.covariance import RANK_TOLERANCE, above_noise
 from bsslab.large.blocks import Block, Cube
 from bsslab.large.survey import Survey, tile_at, tile_sums
 from bsslab.observations import Observations
-from bsslab.subspace import RANK_TOLERANCE, above_noise
 
 GOLDEN = (5**0.5 - 1) / 2
 MISSED = 0.25  # of a direction's variance, in the sample against in all the data

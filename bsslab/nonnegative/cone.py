@@ -11,10 +11,12 @@ from functools import cached_property
 import numpy as np
 
 from bsslab.arrays import TINY, Array
+from bsslab.covariance import rank_of
 from bsslab.observations import Observations
 from bsslab.options import Options
 from bsslab.prox import mad
-from bsslab.subspace import check_rank, find_subspace, neighbour_correlation, rank_of
+from bsslab.structure import neighbour_correlation
+from bsslab.subspace import check_rank, find_subspace
 
 SPARE_DIRECTIONS = 6  # kept beyond the sources', so that the constraint on A has room to act
 EVEN = (1.0, 0.0)
