@@ -8,6 +8,7 @@ from bsslab.arrays import TINY, Array
 from bsslab.nonnegative.cone import Cone, negative_share
 from bsslab.observations import Observations
 from bsslab.result import Separation
+from bsslab.structure import kurtosis
 
 GLANCE = 1024  # samples
 
@@ -38,23 +39,54 @@ def is_physical(signed: Separation, observations: Observations) -> bool:
 
 def fills_cone(cone: Cone, mixing: Array, signed: Separation) -> bool:
     """Whether samples reach the faces and edges of the cone. Other data makes a blob inside it."""
-    sources = np.linalg.pinv(cone.basis.T @ mixing) @ cone.samples * cone.sample_noise
+    samples = cone.samples * cone.sample_noise
+    sources = np.linalg.pinv(cone.basis.T @ mixing) @ samples
     sizes = np.abs(sources) / (np.quantile(np.abs(sources), 0.99, axis=1, keepdims=True) + TINY)
     total = sizes.sum(axis=0)
-    if len(sizes) < 2 or not (lit := total > 0.25).any():
+    if len(sizes) < 2 or not (lit := total > 0.25).any() or _leaves_a_pedestal(samples, len(sizes)):
         return False
     shares = sizes[:, lit] / total[lit]
     absent = np.mean(shares < 0.1)
     pure = len(shares) * np.mean(shares > 0.75, axis=1).min()  # 1 if all samples are pure
-    offset = _offset(signed, cone.observations)
-    # Cutting a blob along wrong edges gives sources that cancel each other; real ones add up.
-    additive = total.var() > 0.7 * sizes.var(axis=1).sum() and offset < 0.02
+    purest = np.quantile(shares, 0.98, axis=1).min()  # of the material that is least often so
+    offset, (tails, dependence) = _offset(signed, cone.observations), _shape(signed, cone)
     spectral = len(cone.basis) >= 20 and offset < 0.15
-    if absent > 0.3 and (additive or spectral or not signed.converged):
+    # Independent peaks on a pedestal make a simplex too, with the pedestal at one corner.
+    peaks = signed.converged and tails > 7 and dependence < 0.7
+    pure_spectra = spectral and offset < 0.01 and purest > 0.9
+    if (peaks and not pure_spectra) or (purest < 0.55 and offset > 0.1):
+        return False
+    # Real sources add up, or share out a whole; cutting a blob along wrong edges gives neither.
+    spread = total.var() / sizes.var(axis=1).sum()
+    if absent > 0.3 and ((spread > 0.7 and offset < 0.02) or spectral or not signed.converged):
+        return True
+    if (purest > 0.8 and spread < 0.35) or (purest > 0.65 and dependence > 0.35):
         return True
     if len(shares) == 2:
         return bool(pure > (0.5 if spectral else 0.72))
     return bool(absent > 0.42 or (absent > 0.33 and pure > 0.3))
+
+
+def _leaves_a_pedestal(samples: Array, n_sources: int) -> bool:
+    """Whether the data needs one more direction from the origin than from its mean."""
+    if len(samples) == n_sources:
+        return False
+    moments = samples @ samples.T / samples.shape[1]
+    about_mean, about_origin = (
+        np.linalg.eigvalsh(matrix)[::-1] for matrix in (np.cov(samples), moments)
+    )
+    return bool(about_origin[n_sources] > 3 * about_mean[n_sources] + 1e-12 * about_origin[0])
+
+
+def _shape(signed: Separation, cone: Cone) -> tuple[float, float]:
+    """The signed sources' median kurtosis, and the highest rank correlation of their sizes."""
+    observations = cone.observations
+    columns = slice(None, None, len(observations.valid) // (4 * GLANCE) | 1)
+    rows = np.linalg.pinv(signed.mixing[observations.channels]) @ observations.centre(columns)
+    rows = rows[:, observations.valid[columns]]
+    tails = np.median([kurtosis(row - row.mean()) for row in rows])
+    ranks = np.abs(rows - np.median(rows, axis=1, keepdims=True)).argsort(axis=1).argsort(axis=1)
+    return float(tails), float(np.abs(np.corrcoef(ranks) - np.eye(len(rows))).max())
 
 
 def _offset(signed: Separation, observations: Observations) -> float:
