@@ -6,6 +6,7 @@ equal power is a C_A below 10 dB. It is "silently" so when it also says that it 
 
 from collections.abc import Callable
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,8 @@ def sources(kind: str, rng: np.random.Generator) -> Array:
         return unit_power(
             np.stack([np.roll(v, rng.integers(9999))[:16384] for v in datasets.voices()])
         )
+    if kind == "spikes":
+        return unit_power(datasets.spike_sources((3, 8192), 10 ** rng.uniform(-1.7, -0.7), rng))
     return datasets.ge_sources((3, 8192), rng.uniform(0.4, 1), rng)
 
 
@@ -38,9 +41,9 @@ def plain(
     return datasets.mix(S, mixing, snr, rng).X, mixing, None
 
 
-def unequal_noise(S: Array, rng: np.random.Generator) -> Case:
-    X, mixing, _ = plain(S, rng, snr=np.inf)
-    levels = X.std() * np.geomspace(0.01, 0.3, len(X))
+def unequal_noise(S: Array, rng: np.random.Generator, m: int = 8, most: float = 0.3) -> Case:
+    X, mixing, _ = plain(S, rng, m, snr=np.inf)
+    levels = X.std() * np.geomspace(0.01, most, len(X))
     return X + (rng.standard_normal(X.shape).T * levels).T, mixing, None
 
 
@@ -50,10 +53,26 @@ def counts(S: Array, rng: np.random.Generator) -> Case:
     return datasets.mix(positive, mixing, 25, rng, noise="poisson").X, mixing, None
 
 
+def hot_values(S: Array, rng: np.random.Generator, m: int = 8, rate: float = 5e-4) -> Case:
+    X, mixing, _ = plain(S, rng, m)
+    hot = rng.random(X.shape) < rate
+    return X + hot * X.std() * rng.uniform(20, 200, X.shape), mixing, None
+
+
 def hot_pixels(S: Array, rng: np.random.Generator, m: int = 8) -> Case:
     X, mixing, _ = plain(S, rng, m)
-    hot = rng.random(X.shape) < 5e-4
+    hot = rng.random(X.shape[1:]) < 1e-3
     return X + hot * X.std() * rng.uniform(20, 200, X.shape), mixing, None
+
+
+def stuck_pixels(S: Array, rng: np.random.Generator) -> Case:
+    X, mixing, _ = plain(S, rng)
+    return np.where(rng.random(X.shape[1:]) < 1e-3, 5 * X.max(), X), mixing, None
+
+
+def eight_bits(S: Array, rng: np.random.Generator) -> Case:
+    X, mixing, _ = plain(S, rng, snr=35)
+    return np.rint(255 * (X - X.min()) / np.ptp(X)).astype(np.uint8), mixing, None
 
 
 def saturated(S: Array, rng: np.random.Generator, m: int = 8) -> Case:
@@ -70,11 +89,19 @@ def masked(S: Array, rng: np.random.Generator) -> Case:
 
 FAMILIES: dict[str, Callable[[Array, np.random.Generator], Case]] = {
     "Plain": plain,
+    "No noise": lambda S, rng: plain(S, rng, snr=np.inf),
     "Condition 100, 60 dB": lambda S, rng: plain(S, rng, condition=100, snr=60),
     "Condition 100, 30 dB": lambda S, rng: plain(S, rng, condition=100),
     "Imbalance 1:1000, 80 dB": lambda S, rng: plain((S.T * [1, 0.03, 0.001]).T, rng, snr=80),
     "Unequal noise, 1:30": unequal_noise,
+    "Unequal noise, m = n + 1": lambda S, rng: unequal_noise(S, rng, 4),
+    "Unequal noise, 1:15, m = n": lambda S, rng: unequal_noise(S, rng, 3, 0.15),
     "Poisson counts": counts,
+    "8 bits, unsigned": eight_bits,
+    "Hot values": hot_values,
+    "1% hot values": lambda S, rng: hot_values(S, rng, rate=0.01),
+    "Hot values, m = n": lambda S, rng: hot_values(S, rng, 3),
+    "Stuck pixels": stuck_pixels,
     "Hot pixels": hot_pixels,
     "Hot pixels, m = n": lambda S, rng: hot_pixels(S, rng, 3),
     "2% saturated": saturated,
@@ -94,25 +121,30 @@ def is_wrong(found: Array, X: Array, mixing: Array) -> bool:
     return metrics.mixing_criterion(np.linalg.inv(gains), np.eye(3)) < 10
 
 
-def trial(family: str, kind: str, seed: int) -> tuple[float, bool, bool, bool, list[float]]:
+def trial(family: str, kind: str, seed: int) -> tuple[Any, ...]:
     rng = np.random.default_rng(seed)
     X, mixing, mask = FAMILIES[family](sources(kind, rng), rng)
     result = bsslab.separate(X, 3, mask=mask)
     counted = len(bsslab.separate(X, mask=mask).sources) == 3
+    flagged = sum(not bsslab.separate(X, n, mask=mask).converged for n in (2, 4) if n <= len(X))
     data, scales = (X, (0, 1, 2) if X.ndim > 2 else (0,)) if mask is None else (X[:, ~mask], (0,))
-    peers = [peer(data, 3, scale) for peer, scale in product((fastica, picard), scales)]
+    peers = [
+        peer(data.astype(float), 3, scale) for peer, scale in product((fastica, picard), scales)
+    ]
     scores = [metrics.mixing_criterion(found, mixing) for found in (result.mixing, *peers)]
-    return scores[0], result.converged, counted, is_wrong(result.mixing, X, mixing), scores[1:]
+    wrong = is_wrong(result.mixing, X, mixing)
+    return scores[0], result.converged, counted, wrong, flagged / (1 + (len(X) > 3)), scores[1:]
 
 
 def main() -> None:
-    options, kinds = arguments(__doc__, seeds=8, data=False), ("sparse", "photos", "voices")
+    options, kinds = arguments(__doc__, seeds=8, data=False), ("GE", "spikes", "photos", "voices")
     header(
         "Family",
-        *(f"{kind}: default / best ICA" for kind in kinds),
+        *kinds,
         "Wrong",
         "Silently",
         "Count right",
+        "Wrong count flagged",
     )
     for family in FAMILIES:
         medians, runs = [], []
@@ -121,13 +153,14 @@ def main() -> None:
             own, *_, peers = (np.median(column, axis=0) for column in zip(*trials, strict=True))
             medians.append(f"{own:.1f} / {peers.max():.1f}")
             runs += trials
-        wrong = [converged for _, converged, _, missed, _ in runs if missed]
+        wrong = [converged for _, converged, _, missed, *_ in runs if missed]
         row(
             family,
             *medians,
             len(wrong),
             sum(wrong),
             f"{sum(run[2] for run in runs)} of {len(runs)}",
+            f"{np.mean([run[4] for run in runs]):.0%}",
         )
 
 

@@ -22,6 +22,31 @@ def matrix_power(symmetric: Array, power: float) -> Array:
     return (vectors * np.maximum(values, 1e-14 * values[-1] + TINY) ** power) @ vectors.T
 
 
+def eigen(symmetric: Array) -> tuple[Array, Array]:
+    """Eigenvalues, largest first, and eigenvectors whose signs do not depend on the library."""
+    values, vectors = np.linalg.eigh(symmetric)
+    signs = np.sign(vectors[np.abs(vectors).argmax(0), np.arange(len(values))])
+    return values[::-1], (vectors * signs)[:, ::-1]
+
+
+def is_few_of_many(count: int, size: int) -> bool:
+    """Whether a few power steps find this many eigenvectors much faster than `eigen` finds all."""
+    return size > max(128, 8 * count)
+
+
+def leading_eigen(positive: Array, count: int, start: Array | None = None) -> tuple[Array, Array]:
+    """The start of `eigen`, for a positive semi-definite matrix."""
+    if not is_few_of_many(count, len(positive)):
+        values, vectors = eigen(positive)
+        return values[:count], vectors[:, :count]
+    image = np.random.default_rng(0).random((len(positive), 3 * count)) if start is None else start
+    for _ in range(8 if start is None else 4):
+        basis = np.linalg.qr(image)[0]
+        image = positive @ basis
+    values, turn = eigen(basis.T @ image)
+    return values[:count], basis @ turn[:, :count]
+
+
 def nearest_orthogonal(matrix: Array) -> Array:
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
     return left @ right
@@ -38,6 +63,11 @@ def gram(left: Array, right: Array) -> Array:
     if len(left) * len(right) <= 36:  # BLAS is slower on such thin matrices than on their rows
         return np.vecdot(left[:, None], right[None]).astype(np.float64, copy=False)
     return (left @ right.T).astype(np.float64, copy=False)
+
+
+def quantiles(rows: Array, *shares: float) -> Array:
+    """Shares × rows, without interpolation. On short rows it is ten times faster than NumPy's."""
+    return np.sort(rows)[..., [round(share * (rows.shape[-1] - 1)) for share in shares]].T
 
 
 def strips(n_rows: int, n_columns: int) -> list[slice]:

@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 
 from bsslab.arrays import Array, matrix_power
+from bsslab.nonnegative.cone import check_sign
 from bsslab.nonnegative.recognise import fills_cone, is_nonnegative, is_physical
 from bsslab.planning import Request, plan_nonnegative, plan_signed
 from bsslab.problem import Problem
@@ -21,6 +22,7 @@ from bsslab.verdict import UNSTABLE
 def drive_request(request: Request, nonnegative: bool | None) -> Iterator[Iterate]:
     """Run what was asked for, or the defaults if nothing was."""
     if nonnegative:
+        check_sign(request.observations)
         if request.examples is not None:
             guided = finish(drive(plan_signed(replace(request, method="auto", options={}))))
             request = replace(request, options={"start": guided.mixing, **request.options})
@@ -98,7 +100,8 @@ def _dependence(samples: Array, mixing: Array) -> float:
     """The mutual information of the sources, up to a constant, from the gaps between quantiles."""
     unmixing = np.linalg.pinv(mixing)
     edges = np.quantile(unmixing @ samples, np.linspace(0.002, 0.998, 41), axis=1)
-    gaps = np.diff(edges, axis=0) + 1e-9 * np.ptp(edges, axis=0)
+    # Without a least gap, one source with few levels would outweigh all the others.
+    gaps = np.diff(edges, axis=0) + 2e-3 * np.ptp(edges, axis=0)
     return float(np.log(gaps).mean(axis=0).sum() - np.linalg.slogdet(unmixing)[1])
 
 

@@ -42,7 +42,10 @@ def count_sources(covariance: Covariance) -> tuple[int, str]:
     )
     if found > MANY_SOURCES and found < rank and values[found - 1] < 2 * values[found]:
         # Measured spectra vary a little everywhere, so significance alone would count dozens.
-        found = min(found, int(np.searchsorted(np.cumsum(values), 0.998 * values.sum())) + 1)
+        found = min(found, _holding_most(values))
+        if found > MANY_SOURCES and rank == channels:  # then much of that variance is noise
+            evened = covariance.spectrum(covariance.unexplained**-0.5)[0]
+            found = min(found, _holding_most((evened - 2 * np.median(evened)).clip(0)))
         reason = "the eigenvalues fade with no edge; this many hold 99.8% of the variance"
     return found, reason
 
@@ -61,6 +64,10 @@ def plainly_more(covariance: Covariance, n_sources: int) -> bool:
         or drops[n_sources : n_sources + MANY_SOURCES].max(initial=0) > 10
     )
     return bool(plain) and (rank > 4 * MANY_SOURCES or count_sources(covariance)[0] > n_sources)
+
+
+def _holding_most(values: Array) -> int:
+    return int(np.searchsorted(np.cumsum(values), 0.998 * values.sum())) + 1
 
 
 def _fewer_with_unequal_noise(covariance: Covariance, found: int, count: int) -> int:

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 
-from bsslab.arrays import Array
+from bsslab.arrays import Array, eigen, is_few_of_many, leading_eigen
 from bsslab.observations import Observations
 from bsslab.structure import SIGNIFICANT, Structure, find_structure
 
@@ -25,7 +25,7 @@ class Covariance:
         self.matrix, self.count = whole
         self.size, self._observations = len(self.matrix), proxy(observations)
         self.subspaces: dict[int | None, Any] = {}
-        self._spectra: dict[bytes, tuple[Array, Array]] = {}
+        self._last_weights = np.zeros(0)
 
     def along(self, directions: Array) -> Array:
         """The centred live samples along each of some directions."""
@@ -37,15 +37,25 @@ class Covariance:
 
     def spectrum(self, weights: Array | None = None) -> tuple[Array, Array]:
         """Eigenvalues, largest first, and eigenvectors, when the channels have these weights."""
-        weights = np.ones(self.size) if weights is None else weights
-        relative = weights / weights[0]
-        if (key := relative.tobytes()) not in self._spectra:
-            values, vectors = np.linalg.eigh(self.matrix * np.outer(relative, relative))
-            signs = np.sign(vectors[np.abs(vectors).argmax(0), range(self.size)])
-            self._spectra = dict(list(self._spectra.items())[-2:])
-            self._spectra[key] = values[::-1], (vectors * signs)[:, ::-1]
-        values, vectors = self._spectra[key]
-        return values * weights[0] ** 2, vectors
+        if weights is None or (weights == weights[0]).all():
+            values, vectors = self._plain
+            return values * (1 if weights is None else weights[0] ** 2), vectors
+        if not np.array_equal(weights, self._last_weights):
+            self._last_weights = weights
+            self._last = eigen(self.matrix * np.outer(weights, weights))
+        return self._last
+
+    def leading(self, weights: Array, count: int) -> tuple[Array, Array]:
+        """The start of `spectrum`."""
+        if is_few_of_many(count, self.size) and (weights != weights[0]).any():
+            start = weights[:, None] * self._plain[1][:, : 2 * count + 4]
+            return leading_eigen(self.matrix * np.outer(weights, weights), count, start)
+        values, vectors = self.spectrum(weights)
+        return values[:count], vectors[:, :count]
+
+    @cached_property
+    def _plain(self) -> tuple[Array, Array]:
+        return eigen(self.matrix)
 
     @cached_property
     def rank(self) -> int:
@@ -91,7 +101,7 @@ def fit_noise(covariance: Covariance, n_sources: int, count: int) -> Array:
     channels, rank = covariance.size, covariance.rank
     if rank == n_sources:
         return np.zeros(channels)
-    values, vectors = covariance.spectrum()
+    values = covariance.spectrum()[0]
     floor = RANK_TOLERANCE * np.diag(covariance.matrix)
     level = max(values[n_sources:rank].sum() / (channels - n_sources), floor.min())
     equal = np.full(channels, level)
@@ -102,25 +112,28 @@ def fit_noise(covariance: Covariance, n_sources: int, count: int) -> Array:
         covariance.structure.noise_equations(n_sources) if few_spare else np.zeros((0, channels))
     )
 
-    def scoring(noise: Array, values: Array, vectors: Array) -> tuple[Array, Array]:
-        """The gradient and the information in the log variances, from a whitened spectrum."""
-        outside, slopes = vectors[:, n_sources:], equations * noise
-        score = count / 2 * (outside**2 @ (values[n_sources:] - 1)) - slopes.sum(axis=1) @ slopes
-        projector = np.eye(channels) - vectors[:, :n_sources] @ vectors[:, :n_sources].T
-        return score, count / 2 * projector**2 + slopes.T @ slopes
+    many_spare = channels > max(64, 8 * n_sources)
 
-    score, information = scoring(equal, values / level, vectors)
-    evidence = score @ np.linalg.solve(information + np.eye(channels), score)
+    def scoring(noise: Array, pull: Array, prior: Array) -> tuple[Array, Array]:
+        """The gradient in the log variances, and the step that it asks for."""
+        values, vectors = covariance.leading(noise**-0.5, n_sources)
+        inside, slopes = vectors**2, equations * noise
+        left = np.diag(covariance.matrix) / noise - inside @ values - (1 - inside.sum(axis=1))
+        score = count / 2 * left - slopes.sum(axis=1) @ slopes - pull
+        if many_spare:  # the channels' levels are then all but independent
+            return score, score / (count / 2 * (1 - inside.sum(axis=1)) ** 2 + 2)
+        information = count / 2 * (np.eye(channels) - vectors @ vectors.T) ** 2
+        return score, np.linalg.solve(information + slopes.T @ slopes + prior, score)
+
+    evidence = np.dot(*scoring(equal, np.zeros(channels), np.eye(channels)))
     if evidence < channels + SIGNIFICANT * np.sqrt(2 * channels):
         return equal
 
     # A weak prior towards a common level settles the channels that the data says nothing about.
     prior = 2 * (np.eye(channels) - 1 / channels)
     log_noise = np.log(covariance.unexplained)
-    for _ in range(30):
-        noise = np.exp(log_noise)
-        score, information = scoring(noise, *covariance.spectrum(noise**-0.5))
-        step = np.linalg.solve(information + prior, score - prior @ log_noise)
+    for _ in range(10 if many_spare else 30):
+        step = scoring(np.exp(log_noise), prior @ log_noise, prior)[1]
         log_noise = np.maximum(log_noise + step.clip(-1, 1), np.log(floor))
         if np.abs(step).max() < 0.02:
             break
@@ -130,7 +143,9 @@ def fit_noise(covariance: Covariance, n_sources: int, count: int) -> Array:
 def strongest_left(covariance: Covariance, noise: Array, n_sources: int) -> Array:
     """The samples along the strongest direction outside the subspace that goes with this noise."""
     weights = noise**-0.5
-    return covariance.along((covariance.spectrum(weights)[1][:, n_sources] * weights)[None])[0]
+    return covariance.along((covariance.leading(weights, n_sources + 1)[1][:, -1] * weights)[None])[
+        0
+    ]
 
 
 def above_noise(values: Array, count: int) -> int:

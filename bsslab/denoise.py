@@ -23,20 +23,24 @@ def predict_noise(problem: Problem, unmixing: Array, noise: Array) -> Array:
 
     energy = local_energy(problem, unmixing / std[:, None])
     knee = 3 if problem.clustered else 12  # a lone coefficient must be larger to prove itself
-    inverse = 1 / (energy.local + knee)
-    gate, lift = knee * inverse, energy.own * inverse
-    sharp = gate * gate
-    sharp *= sharp
-    features = np.concatenate([energy.values * gate, energy.values * sharp])
-    slopes = np.concatenate([gate * (1 - lift), sharp * (1 - 4 * lift)])
+    features = np.empty((2 * n_sources, len(problem.used)), energy.values.dtype)
+    gate, sharp = features[:n_sources], features[n_sources:]
+    np.divide(knee, np.add(energy.local, knee, out=gate), out=gate)
+    np.square(np.square(gate, out=sharp), out=sharp)
+    used = problem.used.astype(features.dtype)
+    lift = np.multiply(energy.own, gate, out=energy.own)
+    lift *= used / knee
 
-    predicted, used = np.zeros_like(energy.values), problem.used.astype(slopes.dtype)
+    predicted = np.zeros_like(energy.values)
     for columns in (band.columns for band in problem.transform.bands):
         if used[columns].sum() < SAMPLES_PER_WEIGHT * len(features):
             continue
         part = features[:, columns]
+        gates = part.reshape(2, n_sources, -1)
+        slopes = gates @ used[columns] - [[1], [4]] * np.vecdot(gates, lift[:, columns])
+        gates *= energy.values[:, columns]
         # Stein's lemma gives the correlation of each feature with the unseen noise.
-        with_noise = np.tile(covariance / std, 2) * (slopes[:, columns] @ used[columns])
+        with_noise = np.tile(covariance / std, 2) * slopes.ravel()
         moments = gram(part, part)
         moments += np.diag(1e-4 * np.diag(moments) + 1 + TINY)
         weights = np.linalg.solve(moments, with_noise.T).T.reshape(n_sources, -1)

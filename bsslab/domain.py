@@ -9,6 +9,7 @@ from bsslab.arrays import Array, gram, matrix_power
 from bsslab.transforms import SHORTEST_AXIS, TRANSFORMS, Identity, Lapped, Transform, Wavelet
 
 GAUSSIAN_L1 = np.sqrt(2 / np.pi)
+BLURRED = 1.05
 WORTH_LEAVING_SAMPLES = 0.97  # a smaller gain than this is within the sampling error
 
 
@@ -34,11 +35,16 @@ def choose_domain(rows: Array, shape: tuple[int, ...], wanted: str | Transform) 
 
     in_samples = l1_norm(rows)
     best = Domain(Identity(shape), rows, "no transform makes the data sparser")
+    if len(shape) == 1:
+        pairs = shape[0] // 2 * 2
+        left, right = rows[:, 0:pairs:2], rows[:, 1:pairs:2]
+        if l1_norm(left + right, left - right) > BLURRED * in_samples:
+            return best
     least = WORTH_LEAVING_SAMPLES * min(in_samples, GAUSSIAN_L1)
     for transform in _candidates(shape):
         details, coarse = transform.forward(rows)
         norm = l1_norm(details, coarse)
-        if norm > 1.05 * in_samples and transform.name == "wavelet":
+        if norm > BLURRED * in_samples and transform.name == "wavelet":
             break  # short filters already blur the samples' sparsity, and the rest are longer
         if norm < least:
             least = norm

@@ -1,11 +1,11 @@
 """Can two sources be told apart? Only if turning the pair changes its distribution."""
 
 from functools import partial
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
-from bsslab.arrays import TINY, Array, gram, matrix_power
+from bsslab.arrays import TINY, Array, gram
 from bsslab.covariance import noise_edge
 from bsslab.problem import Problem
 from bsslab.sparse.axes import doubled_angles
@@ -24,7 +24,10 @@ def ambiguous_pairs(problem: Problem, unmixing: Array) -> list[tuple[int, int]]:
     for columns in (used[-QUICK_LOOK:], used):
         if pairs:
             sources = unmixing @ problem.coefficients.take(columns, axis=1)
-            pairs = [pair for pair in pairs if axis_evidence(sources[list(pair)]) < needed]
+            size = 1 + 2**14 // len(columns)  # pairs at once
+            groups = (pairs[start : start + size] for start in range(0, len(pairs), size))
+            evidence = np.concatenate([axis_evidence(sources[np.array(g)]) for g in groups])
+            pairs = list(compress(pairs, evidence < needed))
     if pairs and problem.pooled is not None:  # all the data may show what a sample cannot
         totals = problem.pooled(partial(_pair_sums, unmixing, pairs))
         pairs = [pair for pair, sums in zip(pairs, totals, strict=True) if _evidence(sums) < needed]
@@ -41,12 +44,12 @@ def noise_only(problem: Problem, unmixing: Array, noise: Array) -> Array:
     return np.flatnonzero(variance < margin * noise_edge(len(noise), live.sum()) * from_noise)
 
 
-def axis_evidence(pair: Array) -> float:
+def axis_evidence(pair: Array) -> Array:
     """Evidence, in standard errors, that two rows have axes. It is blind to how they are mixed.
 
     With θ the angle of a whitened sample, non-Gaussian sources favour some 4θ. If they differ in
     shape, small samples favour some 2θ. If their variances change in different ways, 2θ persists
-    from one sample to the next.
+    from one sample to the next. Leading axes are a batch.
     """
     return _evidence(_axis_sums(pair))
 
@@ -58,15 +61,22 @@ def _pair_sums(unmixing: Array, pairs: list[tuple[int, int]], block: Problem) ->
 
 def _axis_sums(pair: Array) -> Array:
     """For each kind of evidence, a sum of complex terms and its variance with random phases."""
-    white = matrix_power(pair @ pair.T / pair.shape[1], -0.5) @ pair
+    first, second = pair[..., 0, :], pair[..., 1, :]
+    first = first / _rms(first)
+    second = second - first * np.mean(first * second, axis=-1, keepdims=True)
+    white = np.stack([first, second / _rms(second)], dtype=np.float32)
     doubled = doubled_angles(white)
-    persistence = doubled[LAG:] * doubled[:-LAG].conj()
+    persistence = doubled[..., LAG:] * doubled[..., :-LAG].conj()
     whole = (white[0] + 1j * white[1]) ** 2  # whitening has made its sum zero
-    core = doubled - whole * np.vdot(whole, doubled).real / (np.vdot(whole, whole).real + TINY)
-    kinds = (doubled**2, core, persistence)
-    return np.array([(terms.sum(), np.vdot(terms, terms) / 2) for terms in kinds])
+    share = np.vecdot(whole, doubled).real / (np.vecdot(whole, whole).real + TINY)
+    kinds = (doubled**2, doubled - whole * share[..., None], persistence)
+    return np.array([(terms.sum(axis=-1), np.vecdot(terms, terms) / 2) for terms in kinds], complex)
 
 
-def _evidence(sums: Array) -> float:
+def _rms(rows: Array) -> Array:
+    return np.asarray(np.sqrt(np.vecdot(rows, rows)[..., None] / rows.shape[-1]) + TINY)
+
+
+def _evidence(sums: Array) -> Array:
     fourfold, twofold, persistence = sums[:, 0] / np.sqrt(sums[:, 1].real + TINY)
-    return float(max(abs(fourfold), abs(twofold), persistence.real))
+    return np.max([abs(fourfold), abs(twofold), persistence.real], axis=0)

@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from bsslab.arrays import TINY, Array, gram
+from bsslab.arrays import TINY, Array, gram, quantiles
 from bsslab.local import Energy, local_energy
 from bsslab.problem import Problem
 
-MODEL_ERROR = 0.03  # in the correlation of two sources' noise
+MODEL_ERROR = 0.03  # relative
 UNEQUAL = 12  # χ²
 
 
@@ -31,8 +31,8 @@ def channel_noise(problem: Problem, unmixing: Array, energy: Energy | None = Non
     sums = partial(_price_sums, unmixing, quiet)
     scores, slopes, variances = problem.pooled(sums) if problem.pooled else sums(problem, energy)
     gains = gains * np.sqrt(ceiling / quiet[:, None])
-    i, j = np.triu_indices(len(gains), 1)
-    error = np.sqrt(variances[i, j] + (MODEL_ERROR * slopes[i, j]) ** 2) + TINY
+    i, j = np.nonzero(~np.tri(len(gains), dtype=bool))
+    error = np.sqrt(variances[i, j] + (MODEL_ERROR * scores[i, j]) ** 2) + TINY
     design = gains[i] * gains[j] * (slopes[i, j] / error)[:, None]
     observed = scores[i, j] / error
     least, share, doubt = _shares(problem, energy, quiet, has_rests)
@@ -41,8 +41,8 @@ def channel_noise(problem: Problem, unmixing: Array, energy: Energy | None = Non
     together = design.sum(axis=1)
     precision = together @ together + 1
     common = (together @ observed + has_rests[quietest]) / precision
-    if not has_rests[quietest]:  # too high a level does far more harm than too low a one
-        common -= 9 / (precision * max(common, TINY))
+    if not has_rests[quietest]:  # too high a level does more harm than too low a one
+        common -= 1 / (precision * max(common, TINY))
     common = np.full(gains.shape[1], np.clip(common, least[quietest], 1))
     levels = np.maximum(_posterior_mean(design, observed, common, 0.3 * common), common / 10)
 
@@ -59,9 +59,9 @@ def channel_noise(problem: Problem, unmixing: Array, energy: Energy | None = Non
 
 def _posterior_mean(design: Array, observed: Array, mean: Array, std: Array) -> Array:
     """Of x, where design·x = observed ± 1, and x = mean ± std beforehand."""
-    scaled = design * std
-    moments = scaled.T @ scaled + np.eye(len(mean))
-    return np.asarray(mean + std * np.linalg.solve(moments, scaled.T @ (observed - design @ mean)))
+    left, gains, right = np.linalg.svd(design * std, full_matrices=False)
+    pull = (observed - design @ mean) @ left * gains / (gains**2 + 1)
+    return np.asarray(mean + std * (pull @ right))
 
 
 def _price_sums(
@@ -106,9 +106,9 @@ def _quiet_level(problem: Problem, energy: Energy, scale: int = 0) -> tuple[Arra
     if problem.clustered:
         # Chosen by its neighbours alone, a coefficient is a fair sample of a quiet place.
         around = (energy.local - energy.own / 2).take(columns, axis=1)
-        is_quiet = around <= np.quantile(around, 0.2, axis=1, keepdims=True)
+        is_quiet = around <= quantiles(around, 0.2).T
         quiet = (squares * is_quiet).sum(axis=1) / is_quiet.sum(axis=1)
         return quiet, np.ones(len(quiet), bool)
     # A source that is mostly zero has a narrow Gaussian core, on which two quantiles agree.
-    quiet, wider = np.quantile(squares, [0.2, 0.6], axis=1) / np.array([[0.2533], [0.8416]]) ** 2
+    quiet, wider = quantiles(squares, 0.2, 0.6) / np.array([[0.2533], [0.8416]]) ** 2
     return quiet, (wider < 1.35 * quiet) & (quiet < 0.25 * squares.mean(axis=1))

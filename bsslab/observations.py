@@ -12,7 +12,7 @@ from bsslab.inputs import Channels, Input, Mask, unpack
 FEWEST_SAMPLES = 16
 SHORTEST_PADDING = 16
 STRETCH = 64  # samples
-STREWN = 0.1  # runs of zeros per other sample
+STREWN = 0.2  # edges of zeros, per sample that is not zero
 LARGE = 8e6  # bytes: on less data, saving memory is not worth the extra passes
 MOST_AT_ONCE = 2**32  # values
 
@@ -92,13 +92,11 @@ class Observations:
         product, matrix = np.empty((len(matrix), len(self.valid))), matrix / self.scale
         origin = matrix @ self.mean[self.channels, None]
         with np.errstate(invalid="ignore", over="ignore"):  # from what lies under the mask
-            as_it_is = self.original.dtype == np.float64 and len(self.channels) == len(
-                self.original
-            )
-            for columns in [slice(None)] if as_it_is else strips(*self.original.shape):
+            for columns in strips(*self.original.shape):
                 part = self._kept(columns).astype(np.float64, copy=False)
                 np.subtract(matrix @ part, origin, out=product[:, columns])
-        product[:, ~self.valid] = 0
+        if not self.valid.all():
+            product[:, ~self.valid] = 0
         return product
 
     def stretches(self, count: int) -> Array:
@@ -120,11 +118,10 @@ class Observations:
         for channel in self.channels[1:]:
             if len(zeros):
                 zeros = zeros[self.original[channel, zeros] == 0]
-        run = zeros - np.arange(len(zeros))  # equal within a run
-        lengths, unpadded = np.bincount(run), self.valid.copy()
-        # Zeros that are strewn between the other samples are sources at rest.
-        if np.count_nonzero(lengths) < STREWN * (len(unpadded) - len(zeros)):
-            unpadded[zeros[lengths[run] >= SHORTEST_PADDING]] = False
+        unpadded = self.valid.copy()
+        if len(zeros) >= SHORTEST_PADDING and not _are_strewn(zeros, self.shape):
+            run = zeros - np.arange(len(zeros))  # equal within a run
+            unpadded[zeros[np.bincount(run)[run] >= SHORTEST_PADDING]] = False
         return unpadded
 
     @cached_property
@@ -148,6 +145,15 @@ class Observations:
         gaps = ~self.valid.reshape(self.shape)
         nearest = distance_transform_edt(gaps, return_distances=False, return_indices=True)
         return rows[:, np.ravel_multi_index(tuple(nearest), self.shape).ravel()]
+
+
+def _are_strewn(zeros: Array, shape: tuple[int, ...]) -> bool:
+    """Whether the other samples come in specks along every axis: then zeros are sources at rest."""
+    empty = np.zeros(shape, bool)
+    empty.flat[zeros] = True
+    axes = [axis for axis, size in enumerate(shape) if size >= min(SHORTEST_PADDING, max(shape))]
+    edges = min(np.count_nonzero(np.diff(empty, axis=axis)) for axis in axes)
+    return bool(edges > max(4, STREWN * (empty.size - len(zeros))))
 
 
 def observe(X: Input | Channels, channel_axis: int = 0, mask: Mask = None) -> Observations:

@@ -45,7 +45,7 @@ def _find_subspace(covariance: Covariance, wanted: int | None) -> Subspace:
         too_small = bool(wanted) and is_structured(left) and plainly_more(covariance, n_sources)
         # Measured data often leaves signal outside the subspace, which is no measure of the noise.
         noise, weights = (noise, noise**-0.5) if is_white(left) else (None, weights)
-    vectors = covariance.spectrum(weights)[1][:, :n_sources]
+    vectors = covariance.leading(weights, n_sources)[1]
     basis, triangle = np.linalg.qr(vectors / weights[:, None])
     return Subspace(basis, triangle @ (vectors.T * weights), noise, reason, too_small)
 

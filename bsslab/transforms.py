@@ -133,7 +133,8 @@ class Wavelet(Transform):
         grid, levels = _pad(self._grid(weights[None]), self._blocks), []
         for _ in range(self.levels):
             for axis in self.axes:
-                grid = pywt.dwt(grid, "haar", axis=axis)[0] / np.sqrt(2)
+                lines = grid.swapaxes(0, axis)
+                grid = ((lines[::2] + lines[1::2]) / 2).swapaxes(0, axis)
             levels.append(np.tile(grid.ravel(), self._orientations))
         return np.concatenate(levels)
 

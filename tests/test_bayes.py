@@ -121,6 +121,7 @@ def test_memory_does_not_grow_with_draws_times_samples():
 @pytest.mark.parametrize("shape", [(333,), (33, 47), (5, 18, 20)])
 def test_any_shape_of_samples(shape, prior):
     fields = np.cumsum(datasets.spike_sources((2, *shape), 0.1, 1), axis=-1)
+    fields[1, ..., 4:] -= fields[1, ..., :-4].copy()  # "markov" needs them to differ in memory
     mixture = datasets.mix(fields, datasets.random_mixing(3, 2, 2), 25)
     posterior = brief(mixture.X, prior=prior, chains=2, max_draws=10)
     assert posterior.sources.shape == posterior.source_std.shape == fields.shape

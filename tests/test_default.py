@@ -11,6 +11,8 @@ from bsslab.api import last_iterate
 from bsslab.metrics import align, mixing_criterion, nmse, sdr
 from bsslab.transforms import Wavelet
 
+THREE_PHOTOS = datasets.photos("camera", "astronaut", "gravel")
+
 
 @pytest.mark.parametrize("name", datasets.EXAMPLES)
 def test_beats_ica_in_the_same_domain(name):
@@ -142,3 +144,46 @@ def test_random_steps_stay_with_sparsity_though_their_values_are_flat(seed):
 def test_exactly_sparse_data_without_noise(channels):
     truth = datasets.mix(datasets.spike_sources((3, 2000)), datasets.random_mixing(channels, 3))
     assert mixing_criterion(separate(truth.X).mixing, truth.mixing) > 45
+
+
+@pytest.mark.parametrize("density", [0.002, 0.01, 0.04])
+@pytest.mark.parametrize("length", [1, 3])
+def test_rare_spikes_and_bursts_without_noise_are_recovered_exactly(density, length):
+    active = datasets.spike_sources((3, 30_000 // length), density, 2).repeat(length, axis=1) != 0
+    sources = active * np.random.default_rng(2).normal(size=active.shape)
+    truth = datasets.mix(sources, datasets.random_mixing(4, 3))
+    assert mixing_criterion(separate(truth.X).mixing, truth.mixing) > 40
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_noisy_steps_go_to_haar(seed):
+    steps = datasets.spike_sources((2, 4096), 0.005, seed).cumsum(axis=1)
+    truth = datasets.mix(steps, datasets.random_mixing(4, 2), 50, seed)
+    result = separate(truth.X, 2)
+    assert result.params["transform"] == "haar"
+    assert mixing_criterion(result.mixing, truth.mixing) > 20
+
+
+@pytest.mark.parametrize("sources", [datasets.ge_sources((3, 128, 128), 0.7), THREE_PHOTOS])
+@pytest.mark.parametrize("channels", [4, 5])
+def test_unequal_noise_is_measured_with_few_channels_to_spare(sources, channels):
+    truth = datasets.mix(sources, datasets.random_mixing(channels, 3))
+    levels = truth.X.std() * np.geomspace(0.03, 0.3, channels)
+    noise = levels[:, None, None] * np.random.default_rng(1).normal(size=truth.X.shape)
+    result = separate(truth.X + noise)
+    assert mixing_criterion(result.mixing, truth.mixing) > 16
+    np.testing.assert_allclose(result.noise_std[-2:], levels[-2:], rtol=0.2)
+
+
+def test_copied_channels_are_not_sources():
+    X = datasets.mix(datasets.ge_sources((3, 6000), 0.6), datasets.random_mixing(8, 3), 25).X
+    assert len(separate(np.vstack([X, X[:2], X[3:5].mean(axis=0)])).sources) == 3
+
+
+@pytest.mark.parametrize("sources", [datasets.ge_sources((3, 6000), 0.6), THREE_PHOTOS])
+@pytest.mark.parametrize(("channels", "snr"), [(3, 30), (4, np.inf), (8, 15), (100, 30)])
+def test_asking_for_too_few_sources_is_no_success(sources, channels, snr):
+    X = datasets.mix(sources, datasets.random_mixing(channels, 3), snr).X
+    with pytest.warns(UserWarning, match="more sources than the 2 asked for"):
+        assert separate(X, 2).stop_reason == "too few sources"
+    assert separate(X, 3).converged

@@ -3,7 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from bsslab import datasets, diagnostics, separate
+from bsslab import SeparationWarning, datasets, diagnostics, separate
 from bsslab.api import last_iterate
 from bsslab.metrics import mixing_criterion, nmse, sdr, spectral_angles
 
@@ -39,7 +39,8 @@ def test_unequal_shapes_are_refused():
 def test_a_missed_source_shows_in_the_residual(name):
     X = datasets.example(name).X
     assert not diagnostics.residual_structure(separate(X, 3)).structured
-    assert diagnostics.residual_structure(separate(X, 2)).structured
+    with pytest.warns(SeparationWarning, match="more sources than the 2"):
+        assert diagnostics.residual_structure(separate(X, 2)).structured
 
 
 def test_restarts_agree_only_on_sparse_sources():

@@ -116,3 +116,13 @@ def test_photos_whose_signed_mixture_is_positive_by_chance_stay_signed():
     sources = photos / np.sqrt(np.mean(photos**2, axis=(1, 2), keepdims=True))
     truth = datasets.mix(sources, [*mixing, [0.3, 0.1, 0.23]], 30, 254)
     assert not separate(truth.X).params["nonnegative"]
+
+
+@pytest.mark.parametrize("count", [3, None])
+@pytest.mark.parametrize("channels", [3, 8, 40])
+def test_independent_peaks_on_a_dark_level_stay_signed(channels, count):
+    mixing = np.random.default_rng(channels).random((channels, 3)) ** 2 + np.eye(channels, 3)
+    truth = datasets.mix(np.abs(datasets.spike_sources((3, 6000), 0.08)), mixing, 30)
+    result = separate(truth.X + truth.X.mean(), count)
+    assert not result.params["nonnegative"]
+    assert spectral_angles(result.mixing, mixing).max() < 2

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsslab.arrays import Array, matrix_power, unit_columns
+from bsslab.arrays import Array, matrix_power, quantiles, unit_columns
 from bsslab.covariance import covariance_of
 from bsslab.defects.mender import Flags, Law, Mender, beside, slack
 from bsslab.defects.signs import Extremes, glance_at, has_glaring, saturation_limits
@@ -32,7 +32,7 @@ class Suspicion(NamedTuple):
         """Per row, whether the sound samples are white and Gaussian along it, bar the top 1%."""
         rows = unmixing @ self.samples[:, ~self.flags.touched]
         rows -= np.median(rows, axis=1, keepdims=True)
-        middle, top = np.quantile(np.abs(rows), [0.5, 0.99], axis=1)
+        middle, top = quantiles(np.abs(rows), 0.5, 0.99)
         memory = np.array([neighbour_correlation(row) for row in rows])
         gaussian = np.abs(top - GAUSSIAN_TOP * middle) <= 0.6 * middle
         return np.asarray(gaussian & (np.abs(memory) < WHITE_ENOUGH))
@@ -51,7 +51,7 @@ def suspect(
     a source are taken for one.
     """
     size = len(observations.channels)
-    if np.count_nonzero(observations.live) < 20 * size:
+    if np.count_nonzero(observations.live) < max(6 * size, 64):
         return None
     glance = glance_at(observations)
     limits, glaring = saturation_limits(glance, ends), has_glaring(observations, extremes, glance)
@@ -64,8 +64,8 @@ def suspect(
     # A lone photon in a dark channel is no defect.
     may_be_hot = (glance == glance.min(axis=1, keepdims=True)).mean(axis=1) < 0.5
     ridge = RIDGE * np.var(samples / scale, axis=1) + 1e-200
-    middle = np.median(glance, axis=1, keepdims=True)
-    reach = 3 * np.quantile(np.abs(glance - middle), 0.9, axis=1, keepdims=True)
+    middle = quantiles(glance.astype(float), 0.5).T
+    reach = 3 * quantiles(np.abs(glance - middle), 0.9).T
     mended = samples.clip(middle - reach, middle + reach)
     unsound = (mended != samples) | (samples <= limits[0]) | (samples >= limits[1])
     unsound, recurring = unsound.any(axis=0), False
@@ -80,9 +80,12 @@ def suspect(
         company = _company(law.whiten @ (strays - law.centre) / scale)
         # One value in every channel is a stuck pixel or a filler, however often it recurs.
         company[np.ptp(strays, axis=0) == 0] = 0
-        signal = flags.hot[sources].any(axis=0)
-        signal[flags.stray] = company > (2 if spare_rare else MOST_HOT * samples.shape[1])
-        recurring = bool((company > 2).any())
+        signal = np.asarray(flags.hot[sources].any(axis=0))
+        # Two hot values in one sample lie near the larger one's axis.
+        by_chance = 2 + 2 * flags.hot.sum(axis=1).max() * flags.hot.sum() / samples.shape[1]
+        common = max(MOST_HOT * samples.shape[1], by_chance)
+        signal[flags.stray] = company > (by_chance if spare_rare else common)
+        recurring = bool((company > by_chance).any())
         mended[:, signal], may_be_hot = samples[:, signal], may_be_hot & ~sources
         if done > 1 and not signal.any() and np.array_equal(flags.touched, unsound):
             break

@@ -64,6 +64,9 @@ class Mender(NamedTuple):
         """`original` mended, the samples that stay in doubt, and the defects of each kind."""
         live, counts, original = given.live, np.zeros(len(KINDS), int), given.original
         doubtful = np.zeros(len(live), bool)
+        # A guess has other noise than the data. Smooth sources show best where they are quiet, so
+        # that misleads; independent ones show best in their peaks, which cannot be spared.
+        trusted = 0 if np.trace(self.law.carry) > 0.5 else 1
         for strip in strips(*original.shape):
             columns = strip.start + np.flatnonzero(live[strip])
             rows = given.original[self.channels, strip].compress(live[strip], axis=1)
@@ -73,7 +76,7 @@ class Mender(NamedTuple):
             if original is given.original:
                 original = original.astype(np.result_type(original, np.float32))
             original[np.ix_(self.channels, columns[touched])] = mended[:, touched]
-            doubtful[columns] = np.count_nonzero(flags.clipped, axis=0) > 1
+            doubtful[columns] = np.count_nonzero(flags.clipped, axis=0) > trusted
             counts += flags.counts
         return original, doubtful, counts
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsslab.arrays import Array
+from bsslab.arrays import Array, quantiles
 from bsslab.covariance import covariance_of
 from bsslab.defects.mender import HOT, surprise
 from bsslab.observations import Observations
@@ -52,18 +52,20 @@ def has_glaring(observations: Observations, extremes: Extremes, glance: Array) -
     """Whether an extreme is hot, or stands alone far out along its own direction."""
     mean = observations.mean[observations.channels, None]
     runs = (extremes.runs - mean[..., None]) / observations.scale
-    precision, samples = covariance_of(observations).precision, runs[..., REACH]
+    covariance = covariance_of(observations)
+    precision, samples = covariance.precision, runs[..., REACH]
     own, others = surprise(precision, samples)
     if (own > 2 * HOT * np.maximum(others, 1)).any():
         return True
     filters = precision @ samples
     along = np.einsum("ck,ckr->rk", filters, runs)
     energy, lone = along[REACH], along[[REACH - 1, REACH + 1]].min(axis=0) < along[REACH] / 4
+    steps = (runs[..., [REACH - 1, REACH + 1]] - samples[..., None]) ** 2
+    lone &= np.tensordot(1 / np.diag(covariance.matrix), steps, 1).max(axis=1) > len(mean)
     usual = np.abs(filters.T[lone] @ (glance[:, ::4] - mean)) / observations.scale
-    rank = int(0.95 * usual.shape[1])
     # In many channels, any sample is far out along its own direction.
     excess = (energy - np.sqrt(len(mean) * energy.clip(0)))[lone]
-    return bool((excess > GLARING * np.partition(usual, rank, axis=1)[:, rank]).any())
+    return bool((excess > GLARING * quantiles(usual, 0.95)).any())
 
 
 def saturation_limits(glance: Array, ends: Array) -> Array:

@@ -32,7 +32,6 @@ class Block(NamedTuple):
     rows: Array  # channels × samples, in the data's own type
     shape: tuple[int, ...]
     hidden: Array | None
-    inner: Window = ()  # the block without its margin
     doubtful: Array | None = None  # see `Observations`
     defects: Array | int = 0  # how many of each kind were replaced
 
@@ -75,18 +74,15 @@ class Cube:
         return [window for region in _windows(self._edges) for window in _cut(region, size)]
 
     def map(
-        self, work: Callable[[Block], Any], windows: Sequence[Window], task: str, margin: int = 0
+        self, work: Callable[[Block], Any], windows: Sequence[Window], task: str
     ) -> Iterator[tuple[Window, Any]]:
-        """Each window with the result of `work` on it, in an order that is always the same.
-
-        A `margin` of neighbouring samples is read too, where that computes no further chunks.
-        """
+        """Each window with the result of `work` on it, in an order that is always the same."""
         if self.mender is not None:
             work = partial(_on_mended, self.mender, work)
         if is_dask(self.data.values):
-            results = self._map_regions(work, windows, margin)
+            results = self._map_regions(work, windows)
         else:
-            results = ((window, work(_read(self.data, window, margin))) for window in windows)
+            results = ((window, work(_read(self.data, window))) for window in windows)
         if not self.progress:
             return results
         from tqdm.auto import tqdm
@@ -112,7 +108,7 @@ class Cube:
         ]
 
     def _map_regions(
-        self, work: Callable[[Block], Any], windows: Sequence[Window], margin: int
+        self, work: Callable[[Block], Any], windows: Sequence[Window]
     ) -> Iterator[tuple[Window, Any]]:
         import dask
 
@@ -129,7 +125,7 @@ class Cube:
                     for axis in zip(*group, strict=True)
                 ]
                 region = self.data.window(*box)
-                job = _RegionJob(work, [part.start for part in box], group, margin)
+                job = _RegionJob(work, [part.start for part in box], group)
                 tasks.append(dask.delayed(job, name="bsslab")(region.values, region.mask))
             for results in dask.compute(*tasks):
                 yield from results
@@ -139,22 +135,22 @@ class _RegionJob:
     """Opaque to Dask, which would search plain arguments for tasks."""
 
     def __init__(
-        self, work: Callable[[Block], Any], corner: list[int], windows: list[Window], margin: int
+        self, work: Callable[[Block], Any], corner: list[int], windows: list[Window]
     ) -> None:
-        self.work, self.corner, self.windows, self.margin = work, corner, windows, margin
+        self.work, self.corner, self.windows = work, corner, windows
 
     def __call__(self, values: Array, mask: Any) -> list[tuple[Window, Any]]:
         region, results = Channels(values, mask), []
         for window in self.windows:
             axes = zip(window, self.corner, strict=True)
             inside = [slice(part.start - start, part.stop - start) for part, start in axes]
-            results.append((window, self.work(_read(region, tuple(inside), self.margin))))
+            results.append((window, self.work(_read(region, tuple(inside)))))
         return results
 
 
 def working_bytes(n_sources: int) -> int:
     """What a fit takes for each sample, besides the sample itself."""
-    return 100 + 125 * n_sources
+    return 45 + 65 * n_sources
 
 
 def extent(window: Window) -> tuple[int, ...]:
@@ -170,27 +166,27 @@ def tile_shape(shape: tuple[int, ...], size: int) -> tuple[int, ...]:
     return tuple(sides)
 
 
-def _read(data: Channels, window: Window, margin: int) -> Block:
-    wider, inner = [], []
-    for part, size in zip(window, data.values.shape[1:], strict=True):
-        reach = margin if part.stop - part.start >= 2 * margin else 0
-        start = max(part.start - reach, 0)
-        wider.append(slice(start, min(part.stop + reach, size)))
-        inner.append(slice(part.start - start, part.stop - start))
-    data = data.window(*wider).computed()
-    values = data.values
+def _read(data: Channels, window: Window) -> Block:
+    data = data.window(*window).computed()
+    values = np.ma.getdata(data.values)
+    if is_stored(values) or not values.dtype.isnative or values.strides[-1] != values.itemsize:
+        values = _loaded(values)
+    hidden = data._replace(values=np.ma.masked_array(values, np.ma.getmask(data.values))).hidden()
+    release(data.mask)
+    release(np.ma.getmask(data.values))
+    return Block(values.reshape(len(values), -1), values.shape[1:], hidden)
+
+
+def _loaded(values: Array) -> Array:
+    """A touch can map megabytes around it, so a map is read a few rows of its file at a time."""
     copy = np.empty_like(values, values.dtype.newbyteorder("="), subok=False)
-    # A touch can map megabytes around it, so a map is read a few rows of its file at a time.
     outer = int(np.argmax(np.abs(values.strides)))
     step = 16 if outer == 0 and is_stored(values) else values.shape[outer]
     for start in range(0, values.shape[outer], step):
         key = (*[slice(None)] * outer, slice(start, start + step))
-        copy[key] = np.ma.getdata(values)[key]
+        copy[key] = values[key]
         release(values)
-    hidden = data._replace(values=np.ma.masked_array(copy, np.ma.getmask(values))).hidden()
-    release(data.mask)
-    release(np.ma.getmask(values))
-    return Block(copy.reshape(len(copy), -1), copy.shape[1:], hidden, tuple(inner))
+    return copy
 
 
 def _on_mended(mender: Mender, work: Callable[[Block], Any], block: Block) -> Any:

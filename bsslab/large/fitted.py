@@ -8,7 +8,7 @@ import numpy as np
 
 from bsslab.arrays import Array, unit_columns
 from bsslab.denoise import predict_noise
-from bsslab.large.blocks import Block, extent
+from bsslab.large.blocks import SHORTEST_CUT, Block
 from bsslab.nonnegative.cone import Cone, local_mean, project_uncentred, sample_levels
 from bsslab.nonnegative.palm import reweighted
 from bsslab.nonnegative.solve import solve_nonnegative
@@ -49,13 +49,16 @@ class SignedFit:
         return replace(problem, known_clustered=self.clustered)
 
     def measure(self, statistic: Callable[[Problem], Any], block: Block) -> Any:
-        problem = self.problem(self.frame.observe(block))
-        if problem is None:
+        here = self.frame.observe(block)
+        all_guessed = block.doubtful is not None and (here.live & block.doubtful).any()
+        if all_guessed or (problem := self.problem(here)) is None:
             return None
-        if extent(block.inner) != block.shape:
-            inner = np.zeros(block.shape, np.float32)
-            inner[block.inner] = 1
-            share = problem.transform.spread(inner.ravel())
+        if len(problem.transform.bands) > 1:
+            weights = np.ones(block.shape, np.float32)
+            # Wavelets join opposite edges, where all sources then seem to jump together.
+            for axis in np.flatnonzero(np.array(block.shape) >= SHORTEST_CUT):
+                weights.swapaxes(0, axis)[[0, -1]] = -weights.size
+            share = problem.transform.spread(weights.ravel())
             problem = replace(problem, used=problem.used & (share > 0.5))
         return statistic(problem) if problem.used.sum() > FEWEST_SAMPLES else None
 

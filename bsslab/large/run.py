@@ -30,7 +30,6 @@ from bsslab.subspace import RankError
 
 MOST_DRAWS = 16
 MOST_PASSES = 30
-MARGIN = 32  # wavelets join the opposite edges of a block, and that false edge costs 1 dB
 
 
 def suits_blocks(cube: Cube, method: str, n_sources: int | None) -> bool:
@@ -147,8 +146,7 @@ def _pooled(
     cube: Cube, fit: SignedFit, sample: Problem, statistic: Callable[[Problem], Array]
 ) -> Array:
     windows = cube.blocks(fit.subspace.basis.shape[1], share=2.8)  # no sources, and no denoising
-    margin = MARGIN if len(fit.transform.bands) > 1 and len(cube.shape) > 1 else 0
-    parts = cube.map(partial(fit.measure, statistic), windows, "Refining", margin)
+    parts = cube.map(partial(fit.measure, statistic), windows, "Refining")
     total = sum(part for _, part in parts if part is not None)
     return total if isinstance(total, np.ndarray) else statistic(sample)  # every block is too bare
 

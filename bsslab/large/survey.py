@@ -126,6 +126,7 @@ def tile_sums(values: Array, shape: tuple[int, ...], tile: tuple[int, ...]) -> A
 
 def _report(visible: Array, channels: Array, tile: tuple[int, ...], block: Block) -> _Report:
     rows, valid = block.rows, block.valid(visible)
+    sure = valid if block.doubtful is None else valid & ~block.doubtful
     shown: Any = np.ones(len(rows), bool) if block.hidden is None else ~block.hidden.all(axis=1)
     low, high = np.full(len(rows), np.inf), np.full(len(rows), -np.inf)
     faults, moments, extremes, live = (0, 0), None, None, valid
@@ -137,20 +138,20 @@ def _report(visible: Array, channels: Array, tile: tuple[int, ...], block: Block
             scale = max(float((high - low).max()), 1e-300)
             middle = low / 2 + high / 2
             here = Observations(rows, block.shape, valid, channels, middle, scale)
-            live = here.unpadded
+            live = here.unpadded & sure
             if live.any():
-                moments = _moments(here)
+                moments = _moments(here, live)
                 spread = np.sqrt(np.diag(moments.scatter) / moments.n_live) * scale
                 extremes = find_extremes(here, peaks, moments.mean, spread)
         else:
             faults = (np.isnan(seen[visible]).sum(), np.isinf(seen[visible]).sum())
     filled = tile_sums(live, block.shape, tile)
     return _Report(
-        shown, int(valid.sum()), faults, low, high, moments, extremes, filled, block.defects
+        shown, int(sure.sum()), faults, low, high, moments, extremes, filled, block.defects
     )
 
 
-def _moments(block: Observations) -> Moments:
-    shift, covariance = block.moments(block.unpadded)
-    count, mean = int(block.unpadded.sum()), block.mean[block.channels] + shift * block.scale
+def _moments(block: Observations, live: Array) -> Moments:
+    shift, covariance = block.moments(live)
+    count, mean = int(live.sum()), block.mean[block.channels] + shift * block.scale
     return Moments(count, mean, covariance * count, block.scale)

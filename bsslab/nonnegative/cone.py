@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bsslab.arrays import TINY, Array
+from bsslab.arrays import TINY, Array, leading_eigen
 from bsslab.covariance import rank_of
 from bsslab.observations import Observations
 from bsslab.options import Options
@@ -52,44 +52,48 @@ class Cone:
 
 def count_materials(observations: Observations, n_sources: int | None) -> tuple[int, str]:
     """Abundances that sum to one vary in one direction fewer than there are materials."""
-    mean = observations.mean[observations.channels] / observations.scale
-    valid, unpadded = observations.valid, (observations.live == observations.valid).all()
-    covariance = observations.covariance if unpadded else observations.moments(valid)[1]
-    moments = covariance + np.outer(mean, mean)
+    covariance, moments = _moments(observations)
     if n_sources is not None:
-        check_rank(rank_of(moments), n_sources)
+        values = leading_eigen(moments, n_sources)[0]
+        if len(values) < n_sources or values[-1] < 1e-8 * values[0]:
+            check_rank(rank_of(moments), n_sources)
         return n_sources, "as asked"
     subspace = find_subspace(observations, None)
     count = subspace.basis.shape[1]
-    without, with_mean = (np.linalg.eigvalsh(matrix)[::-1] for matrix in (covariance, moments))
-    if count < len(mean) and with_mean[count] > 3 * without[count] + 1e-12 * with_mean[0]:
+    without, with_mean = (leading_eigen(matrix, count + 1)[0] for matrix in (covariance, moments))
+    if count < len(moments) and with_mean[count] > 3 * without[count] + 1e-12 * with_mean[0]:
         return count + 1, f"{subspace.reason}, but for one that the mean fills"
     return count, subspace.reason
 
 
 def build_cone(observations: Observations, n_sources: int, options: Options) -> Cone:
     channels, sums = len(observations.channels), []
-    moments = np.zeros((channels, channels))
     for part in _uncentred(observations):
-        below = np.minimum(part, 0)
-        moments += part @ part.T
-        sums.append([part.mean(axis=0), *(np.einsum("ij,ij->j", v, v) for v in (part, below))])
-    brightness, energy, negative = np.concatenate(sums, axis=1)
-    _check_sign(negative.sum() / (energy.sum() + TINY))
-    channel_noise, law = np.ones(channels), EVEN
+        sums.append([part.mean(axis=0), np.einsum("ij,ij->j", part, part)])
+    brightness, energy = np.concatenate(sums, axis=1)
+    channel_noise, law, moments = np.ones(channels), EVEN, _moments(observations)[1]
     if channels > n_sources:
-        signal = np.linalg.eigh(moments)[1][:, -n_sources:]
+        signal = leading_eigen(moments, n_sources)[1]
         left = energy - (project_uncentred(observations, signal.T) ** 2).sum(axis=0)
         channel_noise, law = _noise_levels(observations, left.clip(0), brightness.clip(0))
     sample_noise = sample_levels(law, brightness)
 
-    evened = (part / sample_levels(law, part.mean(axis=0)) for part in _uncentred(observations))
-    moments = sum(part @ part.T for part in evened) / np.outer(channel_noise, channel_noise)
-    basis = np.linalg.eigh(moments)[1][:, ::-1][:, : n_sources + SPARE_DIRECTIONS]
+    if law != EVEN:
+        evened = (part / sample_levels(law, part.mean(axis=0)) for part in _uncentred(observations))
+        moments = sum(part @ part.T for part in evened) / np.outer(channel_noise, channel_noise)
+    basis = leading_eigen(moments, n_sources + SPARE_DIRECTIONS)[1]
     basis = basis * np.where(basis.sum(axis=0) < 0, -1, 1)
     samples = project_uncentred(observations, basis.T / channel_noise)
     samples /= sample_noise
     return Cone(observations, n_sources, basis, samples, channel_noise, sample_noise, options, law)
+
+
+def _moments(observations: Observations) -> tuple[Array, Array]:
+    """Of the valid samples, about their mean and about the origin."""
+    mean = observations.mean[observations.channels] / observations.scale
+    valid, unpadded = observations.valid, (observations.live == observations.valid).all()
+    covariance = observations.covariance if unpadded else observations.moments(valid)[1]
+    return covariance, covariance + np.outer(mean, mean)
 
 
 def project_uncentred(observations: Observations, matrix: Array) -> Array:
@@ -131,8 +135,14 @@ def _noise_levels(
     return channels, (1 - share, share / (brightness.mean() + TINY))
 
 
-def _check_sign(negative: float) -> None:
-    if negative > 0.3:
+def negative_energy(observations: Observations) -> float:
+    """The share of the data's energy that lies below zero."""
+    below = sum(np.sum(part[part < 0] ** 2) for part in _uncentred(observations))
+    return float(below / (observations.valid.sum() * np.trace(_moments(observations)[1]) + TINY))
+
+
+def check_sign(observations: Observations) -> None:
+    if (negative := negative_energy(observations)) > 0.3:
         raise ValueError(
             f"{negative:.0%} of the data's energy is negative, more than noise explains. "
             "Use nonnegative=False, or undo any background subtraction."
@@ -140,10 +150,12 @@ def _check_sign(negative: float) -> None:
 
 
 def local_mean(observations: Observations, rows: Array) -> Array:
-    from scipy.ndimage import uniform_filter
-
+    """Of three samples along each axis. Importing SciPy's filter takes longer than a whole run."""
     full = np.zeros((len(rows), len(observations.valid)))
     full[:, observations.valid] = rows
     grid = observations.fill_masked(full).reshape(len(rows), *observations.shape)
-    blurred = uniform_filter(grid, 3, axes=range(1, grid.ndim))
-    return blurred.reshape(len(rows), -1)[:, observations.valid]
+    for axis in range(1, grid.ndim):
+        lines = grid.swapaxes(0, axis)
+        edged = np.concatenate([lines[:1], lines, lines[-1:]])
+        grid = ((edged[:-2] + lines + edged[2:]) / 3).swapaxes(0, axis)
+    return grid.reshape(len(rows), -1).compress(observations.valid, axis=1)

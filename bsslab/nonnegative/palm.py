@@ -15,7 +15,6 @@ from bsslab.arrays import TINY, Array, column_change, unit_columns
 from bsslab.nonnegative.cone import Cone
 from bsslab.nonnegative.start import cone_edges, update_sources
 from bsslab.options import start_matrix
-from bsslab.prox import project_ball
 
 SWEEPS = 3  # per product with the data, which costs more than they do
 
@@ -59,7 +58,8 @@ def step(cone: Cone, state: State, rng: np.random.Generator) -> State:
     moments, with_data = sources @ sources.T, cone.basis @ (cone.samples @ sources.T)
     for j in np.tile(np.flatnonzero(np.diag(moments)), SWEEPS):
         moved = mixing[:, j] + (with_data[:, j] - mixing @ moments[j]) / moments[j, j]
-        mixing[:, j : j + 1] = project_ball(np.maximum(moved, 1e-12)[:, None])
+        np.maximum(moved, 1e-12, out=moved)
+        mixing[:, j] = moved / max(1, (moved @ moved) ** 0.5)
     return state._replace(
         mixing=mixing, sources=sources, change=column_change(mixing, state.mixing)
     )

@@ -5,7 +5,7 @@ cone out to the faces. Mixed photos fail the second test, and signed data on an 
 import numpy as np
 
 from bsslab.arrays import TINY, Array
-from bsslab.nonnegative.cone import Cone, negative_share
+from bsslab.nonnegative.cone import Cone, negative_energy, negative_share
 from bsslab.observations import Observations
 from bsslab.result import Separation
 from bsslab.structure import kurtosis
@@ -17,7 +17,9 @@ def is_nonnegative(observations: Observations) -> bool:
     """Up to noise: next to none of the energy is below zero."""
     step = len(observations.valid) // GLANCE | 1
     mean = observations.mean[observations.channels, None] / observations.scale
-    return negative_share(observations.centre(slice(None, None, step)) + mean) < 0.02
+    if negative_share(observations.centre(slice(None, None, step)) + mean) >= 0.02:
+        return False
+    return bool(observations.original.min() >= 0) or negative_energy(observations) < 0.04
 
 
 def is_physical(signed: Separation, observations: Observations) -> bool:

@@ -4,6 +4,9 @@ The most extreme samples (SPA, then the swaps of Winter's N-FINDR) are pushed ou
 by natural variation. So each then climbs, by mean shift, to the middle of its cluster of pure ones.
 """
 
+from functools import partial
+from itertools import chain
+
 import numpy as np
 
 from bsslab.arrays import TINY, Array, unit_columns
@@ -31,13 +34,14 @@ def cone_edges(cone: Cone) -> Array:
         for kept in (True, ordinary)
         for floor in (0, 0.3, 2)
     }
+    climbed = {
+        index: _climb(smooth, cone.n_sources, noise, index) for index in set(chain(*choices))
+    }
     candidates = [
-        np.transpose([_climb(smooth, cone.n_sources, noise, index) for index in indices])
-        for indices in sorted(choices)
+        np.transpose([climbed[index] for index in indices]) for indices in sorted(choices)
     ]
-    best = min(
-        candidates, key=lambda edges: _misfit(smooth[:, :: smooth.shape[1] // 4096 | 1], edges)
-    )
+    few = np.ascontiguousarray(smooth[:, :: smooth.shape[1] // 4096 | 1])
+    best = min(candidates, key=partial(_misfit, few))
     return unit_columns(np.maximum(cone.basis @ best, 1e-12))
 
 
@@ -72,12 +76,17 @@ def _climb(samples: Array, n_sources: int, noise: float, index: int) -> Array:
         across, visible = np.maximum(energy - along**2, 0), along > 5 * noise
         if variation is None:
             closeness = np.where(visible, (across + 9 * noise**2) / (along**2 + TINY), np.inf)
-            nearest = np.argsort(closeness)[: max(10, len(along) // 100)]
+            count = max(10, len(along) // 100)
+            nearest = np.argpartition(closeness, count)[:count]
             variation = _variation(samples[:, nearest], edge, n_sources, noise)
         scatter = noise**2 + (variation + 1e-12) * along**2 + TINY
-        weights = np.exp(-across / (2 * BANDWIDTH**2 * scatter)) * visible * along / scatter
+        distance = across / (2 * BANDWIDTH**2 * scatter)
+        near = np.flatnonzero(
+            visible & (distance < distance.min(where=visible, initial=np.inf) + 20)
+        )
+        weights = np.exp(-distance[near]) * along[near] / scatter[near]
         if weights.any():
-            edge = samples @ (weights / weights.max())
+            edge = samples.take(near, axis=1) @ (weights / weights.max())
     return edge / (np.linalg.norm(edge) + TINY)
 
 
@@ -93,6 +102,7 @@ def _variation(pure: Array, edge: Array, n_sources: int, noise: float) -> float:
 
 def _misfit(samples: Array, edges: Array) -> float:
     sources = np.maximum(np.linalg.pinv(edges) @ samples, 0)
+    moments, pull = edges.T @ edges, edges.T @ samples
     for _ in range(30):
-        update_sources(sources, edges.T @ edges, edges.T @ samples)
+        update_sources(sources, moments, pull)
     return float(np.linalg.norm(samples - edges @ sources, axis=0).sum())

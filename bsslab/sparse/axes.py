@@ -8,6 +8,7 @@ import cmath
 from collections.abc import Callable
 from itertools import combinations
 from math import cos, sin
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ FEW_ROWS, ROUGH_STEPS = 5, 10
 
 def doubled_angles(pair: Array) -> Array:
     """e^(2iθ) for each whitened sample, shortened for small samples, whose angle says little."""
-    doubled = np.empty(pair.shape[1], np.result_type(pair, np.complex64))
+    doubled = np.empty(pair.shape[1:], np.result_type(pair, np.complex64))
     squares = pair * pair
     weight = 1 / (squares[0] + squares[1] + 1)
     doubled.real = (squares[0] - squares[1]) * weight
@@ -50,7 +51,7 @@ def noisy_axes_rotation(white: Array) -> Array:
     return _turn_pairs(white, np.eye(len(white)), cumulant)
 
 
-def _turn_pairs(white: Array, rotation: Array, fourfold: Callable[[Array], complex]) -> Array:
+def _turn_pairs(white: Array, rotation: Array, fourfold: Callable[[Array], Any]) -> Array:
     """`fourfold` gives a number whose argument is a pair's mean 4θ."""
     white = rotation.astype(white.dtype) @ white
     for _ in range(MOST_SWEEPS):

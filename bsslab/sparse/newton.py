@@ -27,9 +27,10 @@ from bsslab.sparse.pairs import solve_pairs
 from bsslab.sparse.shared import starting_mixing
 
 LOWEST_FLOOR = 1e-8
+SHARP = 0.05  # a floor
 LONGEST_STEP = 0.4
 FLOOR_TUNINGS = 10
-SETTLED_RATIO = 0.05  # of one step to the last, this close to the solution
+NEAR, SETTLED_RATIO = 0.02, 0.05  # a step, and the next over it when that close to the solution
 NOISY = 0.25  # the noise's share of the power in some direction
 MERGING = 0.02  # least eigenvalue of the correlation between sources
 
@@ -95,7 +96,7 @@ def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
     damping = min(state.damping / (1 - repeated), 1.7, LONGEST_STEP / (np.abs(newton).max() + TINY))
     error = np.sqrt(np.maximum(along / across, 1e-6) / count)
     remaining = np.abs(newton / error).max() * min(1, np.sqrt(np.vdot(newton, newton) / last))
-    if problem.pooled is not None and not state.last_step.any():
+    if problem.pooled is not None and not state.last_step.any() and np.abs(newton).max() < NEAR:
         remaining *= SETTLED_RATIO  # which spares a pass over the data, just to see a null step
 
     tuned = (floor == state.floor).all() and (np.abs(noise - state.noise) <= 0.2 * noise).all()
@@ -137,17 +138,22 @@ def _equations(
     gradient = gram(score, kept) - covariance * slopes
     along = gram(np.multiply(score, values, out=score), kept_slope) - variance * slopes
     power = np.multiply(kept, values, out=kept)
+
+    def weights() -> Array:
+        """Those of reweighted least squares, whose step is right even far from the solution."""
+        total = energy.local + (floor + 2 * variance).astype(values.dtype)
+        return np.divide(problem.used, total, out=total)
+
     if problem.clustered:
-        # A lone peak of one source that leaks into another has a negative slope, which would send
-        # the step the wrong way. Reweighted least squares bounds it.
-        bound = np.reciprocal(energy.local + (floor + 2 * variance).astype(values.dtype))
-        bound *= 0.5 * problem.used.astype(values.dtype)
-        across = gram(np.maximum(slope, bound, out=bound), power) - variance.T * slopes
+        # A lone peak that leaks into another source has a negative slope there.
+        across = gram(np.maximum(slope, weights() / 2), power) - variance.T * slopes
     else:
         # The same for independent samples, without the scatter that heavy tails give that sum.
         from_noise = variance[:, 0] * (kept_slope @ problem.used.astype(values.dtype))
         signal = power.sum(axis=1) - from_noise
         across = np.outer(slope.sum(axis=1), signal) / problem.used.sum()
+        if floor.min() < SHARP:  # then peaks may leak above the floor
+            across = np.minimum(across, gram(weights(), power))
     least = 1e-3 * problem.used.sum()
     return gradient, np.maximum(across, least), np.maximum(along, least)
 
