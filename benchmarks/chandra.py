@@ -56,14 +56,21 @@ def difficulty(options) -> None:
         "Real maps, turned": real,
         "Simulated, correlation 0": lambda seed: datasets.remnant(correlation=0, seed=seed),
     }
-    header("3 maps, 12 bands, 30 dB", "Highest correlation", "Zeros (%)", *chandra.CONTENDERS)
+    header(
+        "3 maps, 12 bands, 30 dB",
+        "Highest correlation",
+        "Zeros (%)",
+        *chandra.CONTENDERS,
+        "Flagged",
+    )
     for name, make in scenes.items():
         truths = [make(seed) for seed in options.seeds]
         maps = np.array([truth.sources.reshape(3, -1) for truth in truths])
         correlation = np.median([np.triu(np.corrcoef(rows), 1).max() for rows in maps])
         zeros = " / ".join(f"{share:.0f}" for share in 100 * (maps == 0).mean(axis=(0, 2)))
         scores = [median_score(truths, partial(ours, **s)) for s in chandra.CONTENDERS.values()]
-        row(name, f"{correlation:.2f}", zeros, *scores)
+        flagged = sum(not separate(truth.X, 3).converged for truth in truths)
+        row(name, f"{correlation:.2f}", zeros, *scores, f"{flagged} of {len(truths)}")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from bsslab.arrays import Array, unit_columns
 from bsslab.noise import channel_noise
 from bsslab.problem import Problem
 from bsslab.result import Separation
-from bsslab.verdict import judge_factors, judge_sparsity
+from bsslab.verdict import judge_factors, judge_independence, judge_sparsity
 
 
 def lift_mixing(problem: Problem, mixing: Array) -> Array:
@@ -43,7 +43,10 @@ def assemble(
     noise = state.noise if hasattr(state, "noise") else channel_noise(problem, unmixing)
     thresholded = state.sources[order] if hasattr(state, "sources") else None
     verdict = judge_factors(stop_reason, params, thresholded, problem.whitening @ state.mixing)
-    stop_reason, advice = judge_sparsity(verdict, problem, unmixing[order], noise)
+    verdict = judge_sparsity(verdict, problem, unmixing[order], noise)
+    if params["method"] == "newton":
+        verdict = judge_independence(verdict, problem, unmixing[order], noise)
+    stop_reason, advice = verdict
     return Separation(
         mixing=(mixing * signs)[:, order],
         sources=sources[order].reshape(-1, *observations.shape),

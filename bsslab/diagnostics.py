@@ -95,6 +95,8 @@ def stability(
     data, size = reference.data, reference.data[0].size
     settings |= {"method": reference.params["method"], "channel_axis": -data.ndim}
     settings["nonnegative"] = reference.params["nonnegative"]
+    if reference.params["transform"] == "identity":  # which ICA would not choose for itself
+        settings["transform"] = "identity"
     if "start" in reference.params and not settings["nonnegative"]:
         settings["start"] = "random"
     angles = []

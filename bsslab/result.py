@@ -34,8 +34,9 @@ class Separation:
     offset : per channel, the part of the mean that the mixing cannot explain.
     data : the input, channels first. A copy, unless it is a large memory map or Dask array.
     noise_std : per channel.
-    stop_reason : "converged", "max_iter", "not identifiable", "source removed",
-        "no threshold", "collapsed" or, from a learned model, "unlike training".
+    stop_reason : "converged", "max_iter", "not identifiable", "too few sources",
+        "correlated sources", "source removed", "no threshold", "collapsed" or, from a learned
+        model, "unlike training".
     warnings : what was left out or went wrong, and what to do about it.
     params : every setting, with the reason for each automatic choice under "why".
     history : per iteration, the `change` that the stopping rule watches.

@@ -50,6 +50,12 @@ class Transform(ABC):
         """The same transform, for samples of another shape."""
         return type(self)(shape)
 
+    def tiles(self, cuts: Array) -> Array:
+        """For each detail, the tile that it is centred in, when each axis is cut so many times."""
+        centres = [self.spread(axis.ravel() + 0.5) for axis in np.indices(self.shape)]
+        places = (np.array(centres).T * cuts / self.shape).astype(int)
+        return np.ravel_multi_index(tuple(places.T), tuple(cuts), mode="clip")
+
     def _grid(self, rows: Array) -> Array:
         return rows.reshape(len(rows), *self.shape)
 

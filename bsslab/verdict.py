@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bsslab.arrays import Array, unit_columns
+from bsslab.dependence import correlated_pairs
 from bsslab.identifiability import ambiguous_pairs, noise_only
 from bsslab.problem import Problem
 from bsslab.spectra import light_up_together
@@ -12,6 +13,7 @@ from bsslab.spectra import light_up_together
 COLLAPSED = 0.03  # least singular value of the whitened mixing; uncorrelated sources give 1
 
 UNSTABLE = "not identifiable"  # as the solver reports it, when halves of the data disagree
+CORRELATED, TOO_FEW = "correlated sources", "too few sources"
 
 Verdict = tuple[str, list[str]]
 
@@ -50,7 +52,7 @@ def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: A
             "A threshold of 0 asks for no sparsity, so any mixing fits. Raise lam or kappa."
         ]
     if problem.subspace.too_small:
-        return "too few sources", [
+        return TOO_FEW, [
             *advice,
             f"The data holds more sources than the {problem.n_sources} asked for, so these are "
             "mixtures of them. Ask for more, or leave n_sources to be estimated.",
@@ -90,6 +92,23 @@ def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: A
             "rest are unaffected. Give more samples, or try another transform or n_sources.",
         ]
     return stop_reason, advice
+
+
+def judge_independence(
+    verdict: Verdict, problem: Problem, unmixing: Array, noise: Array
+) -> Verdict:
+    """For a method that would leave independent sources uncorrelated."""
+    stop_reason, advice = verdict
+    if stop_reason != "converged" or problem.prior is not None:
+        return verdict
+    if pairs := correlated_pairs(problem, unmixing, noise):
+        return CORRELATED, [
+            *advice,
+            f"Sources {_listed(np.unique(pairs))} are correlated, which biases a blind mixing: "
+            "each may hold a part of another. Give example spectra or, for abundances, "
+            "nonnegative=True.",
+        ]
+    return verdict
 
 
 def _correlated(problem: Problem, unmixing: Array, noise: Array) -> bool:

@@ -7,17 +7,33 @@ from bsslab.metrics import align, mixing_criterion, nmse
 
 EXAMPLES = datasets.remnant_spectra(300, seed=99)
 TRUTH = datasets.remnant(4, 65, size=96)
-BLIND = separate(TRUTH.X, 4)
+BLIND = last_iterate(TRUTH.X, 4).result
 
 
 def score(result):
     return mixing_criterion(result.mixing, TRUTH.mixing)
 
 
+@pytest.mark.parametrize("blockwise", [False, True])
+def test_blind_runs_on_correlated_sources_are_mostly_flagged(blockwise):
+    def reasons(correlation):
+        scenes = (datasets.remnant(correlation=correlation, seed=seed) for seed in range(5))
+        return [last_iterate(t.X, blockwise=blockwise).result.stop_reason for t in scenes]
+
+    assert reasons(0.7).count("correlated sources") >= 4
+    assert reasons(0).count("converged") == 5
+
+
+def test_sources_that_are_only_loud_together_are_not_correlated():
+    loudness = np.exp(2 * np.sin(np.arange(8192) / 300))
+    sources = datasets.ge_sources((3, 8192), 0.7) * loudness
+    assert separate(datasets.mix(sources, datasets.random_mixing(6, 3), 40).X).converged
+
+
 @pytest.mark.parametrize("method", ["auto", "gmca"])
 def test_examples_separate_correlated_sources(method):
     result = separate(TRUTH.X, spectra=EXAMPLES, method=method)
-    assert score(result) > score(separate(TRUTH.X, 4, method=method)) + 5
+    assert score(result) > score(last_iterate(TRUTH.X, 4, method=method)) + 5
     assert nmse(result.sources, TRUTH.sources).max() < 0.01
 
 

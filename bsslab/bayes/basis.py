@@ -104,10 +104,7 @@ class Basis:
         if isinstance(self.transform, Cosine):
             return np.arange(prod(shape) - 1) % TILES
         long = [size >= max(shape) / 8 for size in shape]
-        cuts = np.where(long, round(TILES ** (1 / sum(long))), 1)
-        centres = [self.transform.spread(axis.ravel() + 0.5) for axis in np.indices(shape)]
-        places = (np.array(centres).T * cuts / shape).astype(int)
-        return np.ravel_multi_index(tuple(places.T), tuple(cuts))
+        return self.transform.tiles(np.where(long, round(TILES ** (1 / sum(long))), 1))
 
     def _pad(self, rows: Array, mode: str) -> Array:
         extra = np.subtract(self.transform.shape, self.shape)

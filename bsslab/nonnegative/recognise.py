@@ -9,6 +9,7 @@ from bsslab.nonnegative.cone import Cone, negative_energy, negative_share
 from bsslab.observations import Observations
 from bsslab.result import Separation
 from bsslab.structure import kurtosis
+from bsslab.verdict import CORRELATED
 
 GLANCE = 1024  # samples
 
@@ -27,7 +28,7 @@ def is_physical(signed: Separation, observations: Observations) -> bool:
     sources = signed.sources.reshape(len(signed.sources), -1)
     sources = sources[:, :: sources.shape[1] // GLANCE | 1]
     sources = sources[:, np.isfinite(sources[0])]
-    if not signed.converged or _offset(signed, observations) >= 0.02:
+    if not _settled(signed) or _offset(signed, observations) >= 0.02:
         return False
     columns = np.array([negative_share(column) for column in signed.mixing.T])
     rows = np.array([negative_share(row) for row in sources / observations.scale])
@@ -54,19 +55,24 @@ def fills_cone(cone: Cone, mixing: Array, signed: Separation) -> bool:
     offset, (tails, dependence) = _offset(signed, cone.observations), _shape(signed, cone)
     spectral = len(cone.basis) >= 20 and offset < 0.15
     # Independent peaks on a pedestal make a simplex too, with the pedestal at one corner.
-    peaks = signed.converged and tails > 7 and dependence < 0.7
+    peaks = _settled(signed) and tails > 7 and dependence < 0.7
     pure_spectra = spectral and offset < 0.01 and purest > 0.9
     if (peaks and not pure_spectra) or (purest < 0.55 and offset > 0.1):
         return False
     # Real sources add up, or share out a whole; cutting a blob along wrong edges gives neither.
     spread = total.var() / sizes.var(axis=1).sum()
-    if absent > 0.3 and ((spread > 0.7 and offset < 0.02) or spectral or not signed.converged):
+    if absent > 0.3 and ((spread > 0.7 and offset < 0.02) or spectral or not _settled(signed)):
         return True
     if (purest > 0.8 and spread < 0.35) or (purest > 0.65 and dependence > 0.35):
         return True
     if len(shares) == 2:
         return bool(pure > (0.5 if spectral else 0.72))
     return bool(absent > 0.42 or (absent > 0.33 and pure > 0.3))
+
+
+def _settled(signed: Separation) -> bool:
+    """Correlation says nothing of the sign: signed maps of one object have it too."""
+    return signed.stop_reason in ("converged", CORRELATED)
 
 
 def _leaves_a_pedestal(samples: Array, n_sources: int) -> bool:
