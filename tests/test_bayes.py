@@ -137,6 +137,22 @@ def test_the_tree_finds_persistence_in_photos_and_none_in_white_sources():
     assert found[0] > 0.7 > 0.6 > found[1]
 
 
+@pytest.mark.parametrize(
+    ("X", "count", "settings", "reason"),
+    [
+        (laplace().X, 1, {}, "too few sources"),
+        (datasets.remnant(correlation=0.8, size=64).X, 3, {"chains": 1}, "correlated sources"),
+        (datasets.photo_pair(size=32).X, 2, {"beta_s": 1.9, "warmup": 60}, "prior does not fit"),
+    ],
+)
+def test_a_model_that_does_not_fit_is_no_success(X, count, settings, reason, tmp_path):
+    posterior = brief(X, count, **settings)
+    assert posterior.stop_reason == reason
+    posterior.save(tmp_path / "run.npz")
+    with pytest.warns(bsslab.SeparationWarning):
+        assert bsslab.load(tmp_path / "run.npz").resume(max_draws=2).stop_reason == reason
+
+
 def test_unequal_noise_and_no_noise():
     mixture, levels = laplace((2000,), channels=6, snr=np.inf), np.geomspace(0.02, 0.3, 6)
     noisy = mixture.X + levels[:, None] * np.random.default_rng(0).standard_normal((6, 2000))

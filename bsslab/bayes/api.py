@@ -139,17 +139,22 @@ def stages(
     )  # fmt: skip
     given = unpack(X, channel_axis, mask)
     settings.check_size(given.values.shape)
-    guess = _guess(given, n_sources, repair and hyperpriors != "paper")
-    observations = guess.run.problem.observations
-    domain, why = _domain(settings, observations.shape, guess.result)
+    if sampler == "paper":  # which has a start of its own
+        observations, guess = observe(given), None
+    else:
+        last = _guess(given, n_sources, repair and hyperpriors != "paper")
+        observations, guess = last.run.problem.observations, last.result
+    domain, why = _domain(settings, observations.shape, guess)
     model = build_model(observations, settings, domain)
-    kernel = PaperSampler(model) if sampler == "paper" else DefaultSampler(model, guess.result)
+    kernel = PaperSampler(model) if guess is None else DefaultSampler(model, guess)
     if warmup is not None:
         check_count("warmup", warmup)
         kernel.warmup = warmup
     method = "the paper's sampler" if sampler == "paper" else "Hamiltonian Monte Carlo"
     params = {"method": method, "transform": domain, "seed": seed, "why": {"transform": why}}
     params["repaired"] = observations.unrepaired is not None
+    if guess is not None:
+        params["start"] = {"mixing": guess.mixing, "stop_reason": guess.stop_reason}
     budget = _budget(kernel, max_draws, seconds, ess)
     return (Stage(kernel, current, params) for current in run(kernel, begin(kernel), budget))
 
@@ -203,7 +208,9 @@ def _check_own_checkpoint(path: FilePath, posterior: Posterior) -> None:
             )
 
 
-def _domain(settings: Settings, shape: tuple[int, ...], guess: Separation) -> tuple[str, str]:
+def _domain(
+    settings: Settings, shape: tuple[int, ...], guess: Separation | None
+) -> tuple[str, str]:
     if settings.prior in ("gaussian", "markov"):
         return "identity" if settings.prior == "gaussian" else "cosine", "that of the prior"
     name, why = settings.transform, "as asked"
@@ -214,7 +221,7 @@ def _domain(settings: Settings, shape: tuple[int, ...], guess: Separation) -> tu
                 f"Samples of shape {shape} are too few for wavelets. Use prior='wavelet' with "
                 "transform='identity'."
             )
-    elif name == "auto":
+    elif name == "auto" and guess is not None:
         name, why = guess.params["transform"], guess.params["why"]["transform"]
         if name == "identity" and max(shape) >= SHORTEST_AXIS and _has_memory(guess.sources):
             name, why = "wavelet", "the model needs independent values, and the samples are not"

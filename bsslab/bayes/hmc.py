@@ -11,10 +11,13 @@ import numpy as np
 from bsslab.arrays import Array
 from bsslab.bayes.density import Density, Point
 
-TARGET_ACCEPTANCE = 0.8
+TARGET_ACCEPTANCE = 0.82
 DURATION = 3.2  # of a trajectory, on average; a latent score swings once in 2π
 QUICKNESS = 1.5  # parameters swing this much faster, since they must drag the scores along
 MOST_STEPS = 200
+# Steps go in pairs, with kicks of OUTER, 2 − 2·OUTER and OUTER. Leapfrog would be 0.5; this has the
+# least energy error (McLachlan, 1995), and so allows steps a third longer.
+OUTER = 0.386
 REMEASURE = (0, 1, 2, 4, 12, 24, 40)  # the iterations at which the curvature is measured
 SETTLING = 4  # the first iterations, which only look for the bulk of the posterior
 WARMUP = 60
@@ -68,7 +71,7 @@ def move(
 ) -> State:
     """One trajectory per chain, and its Metropolis test. `squares` gets the mean squared slopes."""
     chains = len(state.parameters)
-    steps = min(int(np.ceil(duration * rng.uniform(0.6, 1.4) / state.step_size)), MOST_STEPS)
+    steps = min(2 * int(np.ceil(duration * rng.uniform(0.3, 0.7) / state.step_size)), MOST_STEPS)
     sizes = state.step_size * rng.uniform(0.7, 1.3, (chains, 1))
     strides = (sizes[..., None] / np.sqrt(state.masses)).astype(np.float32)
     parameters, latents = state.parameters, state.latents.copy()
@@ -83,9 +86,9 @@ def move(
         point = density(parameters, latents)
         before = energy(point)
         for step in range(steps + 1):
-            kick = 1.0 if 0 < step < steps else 0.5
+            kick = 2 - 2 * OUTER if step % 2 else OUTER * (1 + (0 < step < steps))
             momentum += kick * sizes * (point.by_parameter @ state.factor)
-            velocity += point.by_latent * (strides if kick == 1 else kick * strides)
+            velocity += point.by_latent * (kick * strides)
             if squares is not None:
                 squares += point.by_latent**2 / (steps + 1)
             if step < steps:
@@ -120,12 +123,10 @@ def _settle(density: Density, state: State, rng: np.random.Generator) -> State:
 
 def _curvature(density: Density, state: State) -> Array:
     """Minus the Hessian in the parameters, with the latents held, averaged over the chains."""
-    rows = [
-        density(state.parameters - nudge, state.latents).by_parameter.mean(axis=0)
-        - density(state.parameters + nudge, state.latents).by_parameter.mean(axis=0)
-        for nudge in 1e-3 * np.eye(state.parameters.shape[1])
-    ]
-    return (rows + np.transpose(rows)) / 4e-3
+    nudges = 1e-3 * np.eye(state.parameters.shape[1] + 1)[:, 1:]  # the first is none
+    slopes = [density(state.parameters + nudge, state.latents).by_parameter for nudge in nudges]
+    rows = np.mean(slopes[0] - np.array(slopes[1:]), axis=1)
+    return (rows + rows.T) / 2e-3
 
 
 def _inverse_root(curvature: Array) -> Array:

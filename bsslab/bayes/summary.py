@@ -1,4 +1,4 @@
-"""Turn a run into a Posterior in the user's channels and units, and judge it."""
+"""Turn a run into a Posterior in the user's channels and units."""
 
 from dataclasses import asdict
 from typing import Any
@@ -7,16 +7,10 @@ import numpy as np
 
 from bsslab.arrays import Array, unit_columns
 from bsslab.bayes.calibration import leaks, widen
-from bsslab.bayes.chains import GOOD_ESS, GOOD_RHAT, Progress, Sampler, averages, diagnose, reorder
+from bsslab.bayes.chains import Progress, Sampler, averages, diagnose, reorder
 from bsslab.bayes.model import Model
 from bsslab.bayes.posterior import Posterior
-
-LOOSEST = 0.17  # radians: two sources that can be turned into each other this far are not separate
-ENDINGS = {
-    "max_draws": "The draws ran out",
-    "seconds": "The time ran out",
-    "interrupted": "The run was interrupted",
-}
+from bsslab.bayes.verdict import judge_chains, judge_model
 
 
 def summarise(sampler: Sampler, progress: Progress, params: dict[str, Any]) -> Posterior:
@@ -42,7 +36,8 @@ def summarise(sampler: Sampler, progress: Progress, params: dict[str, Any]) -> P
     sources, stds = sources[order] * signs[:, None], np.sqrt(variances[order])
     sources[:, ~observations.valid] = stds[:, ~observations.valid] = np.nan
     mixing = unit_columns(history["mixing"][:, first:].mean(axis=(0, 1)))
-    stop_reason, advice = _verdict(progress.stop_reason or "running", own, rhat, ess, model)
+    verdict = judge_chains(progress.stop_reason or "running", own, rhat, ess, model)
+    stop_reason, advice = judge_model(verdict, mixing, params.get("start"), model)
     return Posterior(
         mixing=mixing,
         sources=sources.reshape(-1, *observations.shape),
@@ -102,26 +97,3 @@ def _for_user(
             values = values * model.unit
         flat[name] = values.reshape(*leading, *values.shape[1:])
     return flat
-
-
-def _verdict(
-    reason: str, mixings: Array, rhat: float, ess: float, model: Model
-) -> tuple[str, list[str]]:
-    spread = leaks(mixings).std(axis=(0, 1))
-    # A product of two leaks does not depend on the sources' strengths.
-    loose = np.argwhere(np.triu(spread * spread.T, 1) > LOOSEST**2)
-    if len(loose) and reason in ("converged", "max_draws") and model.settings.sampler != "paper":
-        return "not identifiable", [
-            "Some sources can be turned into each other at no cost under this prior, as Gaussian "
-            "ones can, so their posterior means are blends. Try prior='wavelet', another "
-            "transform or fewer sources."
-        ]
-    if reason not in ENDINGS:
-        return reason, []
-    remedy = "Go on with posterior.resume()"
-    if model.settings.sampler == "paper":
-        remedy = "The paper's sampler mixes too slowly to get there: use sampler='auto'"
-    return reason, [
-        f"{ENDINGS[reason]} at R-hat {rhat:.3f} and ESS {ess:.0f}. The means and error bars are "
-        f"reliable from R-hat ≤ {GOOD_RHAT} and ESS ≥ {GOOD_ESS}. {remedy}."
-    ]
