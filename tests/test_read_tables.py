@@ -39,6 +39,8 @@ SAME = {
     ),
     "clock": HEADER
     + "".join(f"2024-05-01 10:00:00.{4 * k:03},{r.split(',', 1)[1]}" for k, r in enumerate(ROWS)),
+    "full-width brackets": CLEAN.replace(" (ms)", "（ms）"),
+    "dates in words": "day," + HEADER + "".join(f"14 Mar 2024,{row}" for row in ROWS),
     "total": CLEAN + "Total,1,2,3\n",
     "minus sign": CLEAN.replace("-", "−"),
 }
@@ -68,6 +70,24 @@ def test_reads_as_the_clean_table_does(read, form):
 @pytest.mark.parametrize("separator", [",", "   ", " \t"])
 def test_without_a_header_the_shorter_side_is_the_channels(read, matrix, separator):
     assert_array_equal(read(lines(matrix, separator)), X)
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "#N/A", "-"])
+@pytest.mark.parametrize("style", [{}, {"quoting": 1}, {"sep": ";", "decimal": ","}])
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_long_table_with_gaps(read, gap, style, labelled):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.laplace(size=(4000, 3)), columns=NAMES).mask(
+        rng.random((4000, 3)) < 0.2
+    )
+    table = table.dropna(how="all")
+    saved = table.assign(site="North, upper") if labelled else table
+    text = saved.to_csv(index=False, na_rep=gap, **style)
+    assert_array_equal(read(text), table.T)
+    rows = text.splitlines()
+    rows[3000] = rows[3000].partition(style.get("sep", ","))[2] or "1"
+    with pytest.raises(ReadError, match="Line 3001"):
+        read("\n".join(rows))
 
 
 def test_axes_without_names(read):

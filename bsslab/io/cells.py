@@ -3,8 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +13,19 @@ import numpy as np
 from bsslab.arrays import Array
 from bsslab.io.data import AmbiguousFile, ReadError
 
-BATCH = 256  # lines
+BATCH = 2**12  # cells
+MOST_SPELLINGS = 4
 SAMPLED = 60  # lines from which the layout is learned; every line is then held to it
+STARTS_OF_NUMBERS = frozenset("-0123456789")
 COMMENTS = ("#", "%", "//", "```")
 MISSING = re.compile(r"|-+|\?|n/?a|null|none|[+-]?(nan|inf(inity)?)|#[a-z/0]+[!?]?", re.IGNORECASE)
 NUMBER = re.compile(r"[+\-−]?[.,]?\d[\d.,'\s]*([ed][+\-−]?\d+)?", re.IGNORECASE)
 # A quantity that is not a plain number, such as (12) or 12 mV, is an error and not a label.
 QUANTITY = re.compile(r"[(+\-−$€£]*\s*[.,]?\d")
-DATE_OR_TIME = re.compile(r"\d+([-/.])\w+\1\d{2}(\d\d)?\b(?![.,]\d)|\d:\d\d|^\d{4}-\d\d(-\d|$)")
+DATE_OR_TIME = re.compile(
+    r"\d+([-/.])\w+\1\d{2}(\d\d)?\b(?![.,]\d)|\d:\d\d|^\d{4}-\d\d(-\d|$)"
+    r"|^\d\d?\.? [^\W\d]{3,}\.? \d{4}"
+)
 GROUPED = r"[+\-−]?[1-9]\d{0,2}([%s]\d{3})+"
 TOTALS = ("total", "totals", "sum", "mean", "average")
 
@@ -85,8 +91,10 @@ def parse(text: str, decimal: str | None) -> Grid:
 def to_number(cell: str, decimal: str) -> float:
     """Raises ValueError unless the cell is a number, with any thousands marks in their places."""
     if decimal == "." or "." not in cell:
-        with suppress(ValueError):
-            return float(cell.replace(decimal, "."))
+        try:  # suppress() would take five times as long
+            return float(cell if decimal == "." else cell.replace(decimal, "."))
+        except ValueError:
+            pass
     if MISSING.fullmatch(cell):
         return np.nan
     whole, _, fraction = re.sub(r"(?<=\d)[dD]", "e", cell.replace("−", "-")).partition(decimal)
@@ -102,7 +110,9 @@ def _content(text: str) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
     lines: list[tuple[int, str]] = []
     comments: list[tuple[int, str]] = []
     for number, line in enumerate(text.split("\n"), 1):
-        if bare := line.strip(' \t,;|"\x1a'):
+        if line[:1] in STARTS_OF_NUMBERS:  # the quick case
+            lines.append((number, line))
+        elif bare := line.strip(' \t,;|"\x1a'):
             remark = bare.startswith(COMMENTS) and not re.match(r"#[A-Z/0]+[!?]|#N/A", bare)
             (comments if remark else lines).append((number, line))
     return lines, comments
@@ -213,6 +223,7 @@ def _convert(
     texts: dict[int, list[str]] = {k: [] for k in sorted(set(range(width)) - set(numeric))}
     first = _split(body[0][1], delimiter)
     least = width - (len(first) < width or not first[-1])  # a trailing separator may be left off
+    gaps: set[str] = set()  # how the missing cells have been spelt so far
 
     def row_of(number: int, line: str) -> list[float]:
         row = _split(line, delimiter)
@@ -225,46 +236,51 @@ def _convert(
         for k, cells in texts.items():
             cells.append(row[k])
         try:
-            return [to_number(cell := row[k], decimal) for k in numeric]
+            values = [to_number(cell := row[k], decimal) for k in numeric]
         except ValueError:
             raise ReadError(
                 f"Line {number} has {cell!r} where a number with the decimal mark {decimal!r} "
                 "belongs. Write a plain number there, or leave the cell empty."
             ) from None
+        missing = (row[k] for k, value in zip(numeric, values, strict=True) if value != value)
+        gaps.update(cell for cell in missing if len(gaps) < MOST_SPELLINGS)
+        return values
 
-    numbers = np.empty((len(body), len(numeric)))
-    for start in range(0, len(body), BATCH):
-        batch = body[start : start + BATCH]
-        plain = [line for _, line in batch]
-        clean = _clean(plain, delimiter, decimal, width, numeric if texts else None)
-        if clean is None:
-            numbers[start : start + BATCH] = [row_of(*line) for line in batch]
-            continue
-        numbers[start : start + BATCH] = clean
-        for k, cells in texts.items():
-            cells += (line.split(delimiter, k + 1)[k].strip() for line in plain)
+    numbers, size = np.empty((len(body), len(numeric))), 1 + BATCH // width
+    for start in range(0, len(body), size):
+        batch = body[start : start + size]
+        try:
+            regular, labels = _without_text([line for _, line in batch], delimiter, width, texts)
+            found = _plain_numbers(regular, delimiter, decimal, gaps)
+            numbers[start : start + size] = found.reshape(len(batch), len(numeric))
+        except (ValueError, csv.Error):  # some line is odd, and may have to be named
+            numbers[start : start + size] = [row_of(*line) for line in batch]
+        else:
+            for cells, more in zip(texts.values(), labels, strict=True):
+                cells += map(str.strip, more)
     return numbers, texts
 
 
-def _clean(
-    lines: list[str], delimiter: str | None, decimal: str, width: int, columns: list[int] | None
-) -> Array | None:
-    """NumPy is ten times faster, but takes only full rows of plain numbers, or these columns."""
-    text = "\n".join(lines)
+def _without_text(
+    lines: list[str], delimiter: str | None, width: int, text_columns: Collection[int]
+) -> tuple[list[str], list[Sequence[str]]]:
+    """The lines less their quotes and their columns of text, and those columns."""
+    if not text_columns and '"' not in lines[0]:
+        return lines, []
+    rows = csv.reader(lines, delimiter=delimiter or " ", skipinitialspace=True)
+    columns = dict(zip(range(width), zip(*rows, strict=True), strict=True))
+    labels: list[Sequence[str]] = [columns.pop(k) for k in text_columns]
+    return list(map((delimiter or " ").join, zip(*columns.values(), strict=True))), labels
+
+
+def _plain_numbers(lines: list[str], delimiter: str | None, decimal: str, gaps: set[str]) -> Array:
+    """NumPy is five times faster than `to_number`, but takes only full rows of plain numbers."""
+    text, mark = "\n".join(["", *lines, ""]), delimiter or " "
     if decimal != "." and "." in text:
-        return None
-    if columns and (
-        not delimiter or '"' in text or any(line.count(delimiter) != width - 1 for line in lines)
-    ):
-        return None
-    if delimiter and '"' not in text:  # twice, since neighbouring gaps share a separator
-        text = f"\n{text}\n"
-        for left, right in [(delimiter, delimiter)] * 2 + [(delimiter, "\n"), ("\n", delimiter)]:
-            text = text.replace(left + right, f"{left}nan{right}")
-    with suppress(ValueError):
-        rows = text.replace(decimal, ".").strip("\n").split("\n")
-        numbers = np.loadtxt(
-            rows, delimiter=delimiter, comments=None, quotechar='"', usecols=columns, ndmin=2
-        )
-        return numbers if numbers.shape == (len(lines), len(columns or range(width))) else None
-    return None
+        raise ValueError("These may be thousands marks.")
+    # Twice between separators, since neighbouring gaps share one.
+    sides = [(mark, mark), (mark, mark), (mark, "\n"), ("\n", mark)]
+    for gap, (left, right) in product(gaps if delimiter else gaps - {""}, sides):
+        text = text.replace(left + gap + right, f"{left}nan{right}")
+    rows = text.replace(decimal, ".").split("\n")[1:-1]
+    return np.loadtxt(rows, delimiter=delimiter, comments=None, ndmin=2)

@@ -15,7 +15,7 @@ from bsslab.io.cells import DATE_OR_TIME, NUMBER, parse, to_number
 from bsslab.io.data import AmbiguousFile, Data, ReadError, Wishes, listed
 from bsslab.io.values import channels_first, check_size, masked
 
-UNIT = r"([\s_]*[\[(/,].*|[\s_]+[a-zµμ]{1,7}(-1)?)?"
+UNIT = r"([\s_]*[\[(（［/,].*|[\s_]+[a-zµμ]{1,7}(-1)?)?"
 TIME = re.compile(rf"((elapsed[ _])?time(stamp)?s?|date(time)?|sec(ond)?s?){UNIT}", re.IGNORECASE)
 SPECTRAL = re.compile(rf"(wave[ _]?(length|number)s?|lambda|λ|raman[ _]shift){UNIT}", re.IGNORECASE)
 # These are axes only if they are in order: T may be a temperature, and x an acceleration.
