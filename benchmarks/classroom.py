@@ -25,10 +25,10 @@ from tornado.httpclient import AsyncHTTPClient
 from tornado.websocket import websocket_connect
 
 from benchmarks.common import header, row
+from benchmarks.sliders import MOVED
 from bsslab import widgets
 from tests.browser import dashboard
 
-MOVED = {"GELab": "beta", "Explorer": "seed"}  # the SNR elsewhere
 THINKING = (1, 3)  # seconds between a student's moves
 PROTOCOL = "v1.kernel.websocket.jupyter.org"
 MEGABYTE = 10**6

@@ -14,7 +14,7 @@ def arguments(description: str | None, seeds: int, data: bool = True) -> argpars
     if data:
         parser.add_argument("--data", type=Path, required=True, help="the folder of real data")
     parser.add_argument("--seeds", type=int, default=seeds, help="how many")
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=7000)
     options = parser.parse_args()
     options.seeds = range(options.first_seed, options.first_seed + options.seeds)
     warnings.simplefilter("ignore")  # a contender that fails shows it in its score

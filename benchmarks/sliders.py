@@ -1,12 +1,14 @@
-"""Slider to paint in Chromium: each lab, beside interact + matplotlib showing the same thing."""
+"""Slider to paint in Chromium: two labs beside interact + matplotlib, and then every lab."""
 
 import tempfile
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 
 from benchmarks.common import arguments, header, row
-from tests.browser import chromium, jupyter, running_cell
+from bsslab import widgets
+from tests.browser import at_rest, chromium, jupyter, running_cell
 
 # Both sides run the same separation, so the ratio is that of drawing and transport.
 SETUP = """
@@ -52,8 +54,11 @@ def show(snr):
         axes["n"].plot(run.iterations, run.thresholds)
     plt.show()
 """
-# Press a key on the slider `moves` times, then time the last change of picture that follows.
-MEASURE = """async ([selector, key, moves, gap]) => {
+MOVED = {"GELab": "beta", "Explorer": "seed"}  # the SNR elsewhere
+DRAWN = """() => document.querySelector('.bsslab-status').innerText.trim()
+    || [...document.querySelectorAll('.bsslab-strip')].some(image => image.naturalWidth > 1)"""
+# Press a key on the slider `moves` times, then time the last change of picture, or the `first`.
+MEASURE = """async ([selector, key, moves, gap, first]) => {
     const area = document.querySelector('.jp-OutputArea'), handle = area.querySelector(selector);
     const sleep = ms => new Promise(done => setTimeout(done, ms));
     let painted = 0, began = 0;
@@ -68,9 +73,13 @@ MEASURE = """async ([selector, key, moves, gap]) => {
         const back = key === 'ArrowLeft' ? 'ArrowRight' : 'ArrowLeft';
         const way = Math.floor(move / 20) % 2 ? back : key;
         began = performance.now();
-        handle.dispatchEvent(new KeyboardEvent('keydown', {key: way, bubbles: true}));
+        if (handle.type === 'number') {
+            handle.value++;
+            handle.dispatchEvent(new Event('change', {bubbles: true}));
+        } else handle.dispatchEvent(new KeyboardEvent('keydown', {key: way, bubbles: true}));
     }
-    while (performance.now() - Math.max(painted, began) < (painted ? 900 : 9000)) await sleep(50);
+    const patience = () => !painted ? 9000 : first ? 0 : 900;
+    while (performance.now() - Math.max(painted, began) < patience()) await sleep(first ? 5 : 50);
     area.removeEventListener('load', seen, true);
     curves.disconnect();
     if (!painted) throw new Error('The picture did not change.');
@@ -89,6 +98,21 @@ def measure(site, source: str, selector: str, repeats: int) -> list[float]:
         return [float(np.median(single)), lag("ArrowRight", 20), lag("ArrowLeft", 200)]
 
 
+def first_pictures(site, lab: str, repeats: int) -> tuple[float, int]:
+    """Seconds from running a fresh kernel's cell to a picture, and ms from a move to the next."""
+    with running_cell(*site, f"from bsslab.widgets import {lab}\n{lab}()") as page:
+        page.wait_for_function(DRAWN)
+        opening, lags = perf_counter() - page.began, []
+        control = f".bsslab-{MOVED.get(lab, 'snr')} :is(.noUi-handle, input)"
+        for move in range(repeats):
+            page.get_by_role("button", name="Pause").first.click()
+            at_rest(page)
+            page.wait_for_timeout(400)
+            key = "ArrowRight" if move % 2 else "ArrowLeft"
+            lags.append(page.evaluate(MEASURE, [control, key, 1, 0, True]))
+        return opening, round(np.median(lags))
+
+
 def main() -> None:
     repeats = len(arguments(__doc__, seeds=16, data=False).seeds)
     header("Lab", "Drawn by", "One move (ms)", "After a 0.5 s drag", "After a 5 s drag", "Ratio")
@@ -99,6 +123,9 @@ def main() -> None:
             theirs = measure(site, peer + INTERACT, ".widget-slider", repeats)
             row(lab, "bsslab", *map(round, ours), theirs[0] / ours[0])
             row("", "interact + matplotlib", *map(round, theirs), "")
+        header("Lab", "Import to first picture (s)", "Move to first picture (ms)")
+        for lab in widgets.__all__:
+            row(lab, *first_pictures(site, lab, repeats))
 
 
 if __name__ == "__main__":

@@ -122,6 +122,7 @@ def running_cell(browser, link, folder, source, ready=".bsslab"):
         page.goto(f"{origin}/lab/workspaces/{name}/tree/{name}.ipynb?token={token}")
         page.get_by_text(re.compile(r"\| Idle")).wait_for()
         page.locator(".jp-Cell .cm-content").first.click()
+        page.began = time.perf_counter()
         page.keyboard.press("Control+Enter")
         page.locator(ready).first.wait_for()
         yield page

@@ -1,6 +1,7 @@
 """Images, waveforms and sounds, sent as PNG and WAV bytes: far quicker than plotting marks."""
 
 import wave
+from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
 from io import BytesIO
@@ -26,9 +27,8 @@ class Strip:
     def __init__(self, caption: str, tile: int = 128, coloured: bool = True) -> None:
         self._tile, self._coloured = tile, coloured
         self._caption = widgets.HTML(escape(caption)).add_class("bsslab-caption")
-        self._image = widgets.Image(value=png(np.full((1, 1), CLEAR, np.uint8)), format="png")
+        self._image = blank_picture()
         self._sounds = widgets.HBox()
-        self._image.add_class("bsslab-strip").layout.align_self = "flex-start"
         self.widget = widgets.VBox([self._caption, self._image, self._sounds])
 
     def show(
@@ -50,7 +50,7 @@ class Strip:
             else:
                 tile[:height] = _resample((levels * (GREYS - 1)).astype(np.uint8), self._tile)
                 tile[height:] = ink
-        self._image.value = png(canvas)
+        self._image.value = png_url(canvas)
         if caption is not None:
             self._caption.value = escape(caption)
 
@@ -70,12 +70,19 @@ class Strip:
             player.value = sound
 
 
-def png(indices: Array) -> bytes:
+def blank_picture() -> widgets.Image:
+    clear = png_url(np.full((1, 1), CLEAR, np.uint8))
+    image = widgets.Image(value=clear, format="url", layout={"align_self": "flex-start"})
+    return image.add_class("bsslab-strip")
+
+
+def png_url(indices: Array) -> bytes:
+    """Plain bytes would go through a blob, which the browser paints some 15 ms later."""
     image, buffer = Image.fromarray(indices), BytesIO()
     image.putpalette(PALETTE)
     # Line drawings shrink well; noisy pictures do not, and the attempt costs milliseconds.
     image.save(buffer, "PNG", compress_level=int(indices.min() >= GREYS), transparency=CLEAR)
-    return buffer.getvalue()
+    return b"data:image/png;base64," + b64encode(buffer.getvalue())
 
 
 def wav(signal: Array, rate: int) -> bytes:

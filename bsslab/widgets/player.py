@@ -9,6 +9,7 @@ from typing import Any
 from bsslab.widgets.pacer import Pacer
 
 HURRIED_FRAME = 0.06  # seconds of solving between pictures after a slider has moved
+QUICK_RUN = 0.15  # seconds: a picture on the way would only delay the answer of such a run
 PAINT = 0.02
 SUSPENDING = 1.0  # seconds to wait for the worker to finish its step
 WATCHED_FRAME = 0.08  # seconds that a picture stays while playing
@@ -40,6 +41,8 @@ class Player:
         self._mode, self._stale, self._steps = Mode.PAUSED, True, 0
         self._error: Exception | None = None
         self._drawing = 0.0  # seconds that the last picture took
+        self._solving = 0.0  # seconds that the latest run has taken
+        self._quick = True  # whether runs have been ending within QUICK_RUN
         self.frame: Any = None
 
     def refresh(self) -> None:
@@ -123,7 +126,9 @@ class Player:
                     self._mode = Mode.STEPPING if self._steps else Mode.PAUSED
             began = perf_counter()
             # A long run with costly pictures should still spend most of its time solving.
-            patience = HURRIED_FRAME if restart else max(HURRIED_FRAME, 4 * self._drawing)
+            patience = max(HURRIED_FRAME, 4 * self._drawing)
+            if restart:
+                patience = QUICK_RUN if self._quick else 0
             try:
                 self._advance(restart, began + patience * (mode is Mode.HURRYING))
                 self._error = None
@@ -136,15 +141,18 @@ class Player:
                 sleep(max(0, began + WATCHED_FRAME - perf_counter()))
 
     def _advance(self, restart: bool, deadline: float) -> None:
+        began, latest = perf_counter(), None
         if restart:
-            self._frames = self._start()
-        latest = None
+            self._frames, self._solving = self._start(), 0.0
         for latest in self._frames or ():  # noqa: B007 (the last one is drawn)
             halted = self._mode is Mode.PAUSED or not self._allowed.is_set()
             if perf_counter() >= deadline or self._stale or halted:
                 break
         else:
             self._frames = None
+        self._solving += perf_counter() - began
+        if self._frames is None or self._solving > QUICK_RUN:
+            self._quick = self._solving <= QUICK_RUN
         if latest is not None:
             self.frame, began = latest, perf_counter()
             self._draw(latest)

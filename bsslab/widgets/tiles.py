@@ -15,7 +15,8 @@ from bsslab.widgets.pictures import (
     GREYS,
     PLAIN,
     UNDERLINE,
-    png,
+    blank_picture,
+    png_url,
     wav,
     waveform,
 )
@@ -56,9 +57,8 @@ class Tiles:
 
 class _Tile:
     def __init__(self) -> None:
-        self._label, self._image = widgets.HTML(), widgets.Image(format="png")
-        self._label.layout.margin, self._image.layout.align_self = "0 2px", "flex-start"
-        self._image.add_class("bsslab-strip")
+        self._label, self._image = widgets.HTML(), blank_picture()
+        self._label.layout.margin = "0 2px"
         size = {"width": f"{TRACE[1]}px"}
         self.player = widgets.Audio(format="wav", autoplay=False, loop=False, layout=size)
         self.widget = widgets.VBox()
@@ -66,7 +66,7 @@ class _Tile:
     def show(self, signal: Array, label: str, ink: int, rate: float | None) -> None:
         parts = [self._label, self._image]
         canvas = _trace(signal, ink) if signal.ndim == 1 else _picture(signal, ink)
-        self._label.value, self._image.value = escape(label[:22]), png(canvas)
+        self._label.value, self._image.value = escape(label[:22]), png_url(canvas)
         if signal.ndim == 1 and rate and rate >= LOWEST_SOUND:
             sound = signal[: int(LONGEST_SOUND * rate)]
             self.player.value = wav(_filled(sound) - _filled(sound).mean(), round(rate))
