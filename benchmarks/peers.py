@@ -20,7 +20,10 @@ def features(X: Array, scales: int) -> Array:
 
 
 def fastica(X: Array, n_sources: int, scales: int = 0, **settings: object) -> Array:
-    ica = FastICA(n_sources, tol=1e-8, max_iter=500, random_state=0, **settings)
+    # On long data, "eigh" whitens in a fraction of the default's time.
+    ica = FastICA(
+        n_sources, tol=1e-8, max_iter=500, whiten_solver="eigh", random_state=0, **settings
+    )
     return ica.fit(features(X, scales).T).mixing_
 
 

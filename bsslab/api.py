@@ -115,9 +115,10 @@ def iterate(
         )
 
     cube = Cube(data, progress)
-    by_blocks = suits_blocks(cube, method, n_sources) if blockwise is None else blockwise
+    if blockwise is None:
+        blockwise = suits_blocks(cube, method, n_sources, nonnegative)
     repair = repair and method == "auto"
-    if not by_blocks:
+    if not blockwise:
         return (drive_repaired if repair else drive_request)(request_on(observe(data)), nonnegative)
     # A slip in the settings should not wait for a pass over the data.
     signed = find_method("newton" if method == "auto" else method)

@@ -36,9 +36,10 @@ def assemble(
     if problem.prior is None:
         signs = np.sign(mixing[np.abs(mixing).argmax(axis=0), order])
         order = np.argsort(-np.vecdot(sources, sources), kind="stable")
-    sources *= observations.scale * signs[:, None]
-    sources += (means * signs)[:, None]
-    sources[:, ~observations.valid] = np.nan
+    sources = np.diag(observations.scale * signs)[order] @ sources
+    sources += (means * signs)[order, None]
+    if not observations.valid.all():
+        sources[:, ~observations.valid] = np.nan
 
     noise = state.noise if hasattr(state, "noise") else channel_noise(problem, unmixing)
     thresholded = state.sources[order] if hasattr(state, "sources") else None
@@ -49,7 +50,7 @@ def assemble(
     stop_reason, advice = verdict
     return Separation(
         mixing=(mixing * signs)[:, order],
-        sources=sources[order].reshape(-1, *observations.shape),
+        sources=sources.reshape(-1, *observations.shape),
         offset=observations.mean - mixing @ means,
         data=observations.data,
         noise_std=observations.all_channels(np.sqrt(noise) * observations.scale),

@@ -8,7 +8,7 @@ import numpy as np
 
 from bsslab.arrays import Array, matrix_power
 from bsslab.nonnegative.cone import check_sign
-from bsslab.nonnegative.recognise import fills_cone, is_nonnegative, is_physical
+from bsslab.nonnegative.recognise import fills_cone, is_nonnegative, is_physical, looks_nonnegative
 from bsslab.planning import Request, plan_nonnegative, plan_signed
 from bsslab.problem import Problem
 from bsslab.solver import Iterate, Run, drive, finish
@@ -34,11 +34,11 @@ def drive_request(request: Request, nonnegative: bool | None) -> Iterator[Iterat
 
 
 def drive_auto(request: Request, may_be_nonnegative: bool) -> Iterator[Iterate]:
-    positive = may_be_nonnegative and is_nonnegative(request.observations)
+    positive = may_be_nonnegative and looks_nonnegative(request.observations)
     try:
         return _with_second_opinions(request, plan_signed(request), positive)
     except RankError:
-        if not positive:
+        if not (positive and is_nonnegative(request.observations)):
             raise
     # Exact abundances sum to one, so centring took a direction away.
     return drive(plan_nonnegative(request, "the mean fills a direction of its own"))
@@ -65,7 +65,7 @@ def _double_checked(last: Iterate) -> Iterate:
 
 
 def _as_abundances(request: Request, sparse: Iterate) -> Iterator[Iterate] | None:
-    if is_physical(sparse.result, request.observations):
+    if is_physical(sparse.result, request.observations) or not is_nonnegative(request.observations):
         return None
     reason = "a signed fit is unphysical, and the data fills a cone out to its faces"
     steps = drive(plan_nonnegative(request, reason))

@@ -6,11 +6,12 @@ one source's noise helps to cancel another's (SURE-LET: Blu and Luisier, 2007).
 
 import numpy as np
 
-from bsslab.arrays import TINY, Array, gram
+from bsslab.arrays import Array, gram
 from bsslab.local import local_energy
 from bsslab.problem import Problem
 
 SAMPLES_PER_WEIGHT = 8  # with fewer, the fitted weights add more error than they remove
+POWERS = np.array([[1], [4]])  # of the gate, in the two kinds of feature
 
 
 def predict_noise(problem: Problem, unmixing: Array, noise: Array) -> Array:
@@ -31,18 +32,20 @@ def predict_noise(problem: Problem, unmixing: Array, noise: Array) -> Array:
     lift = np.multiply(energy.own, gate, out=energy.own)
     lift *= used / knee
 
+    bands = [band.columns for band in problem.transform.bands]
+    bands = [band for band in bands if used[band].sum() >= SAMPLES_PER_WEIGHT * len(features)]
+    slopes = np.empty((len(bands), 2, n_sources))
+    moments = np.empty((len(bands), len(features), len(features)))
+    for index, band in enumerate(bands):
+        gates = features[:, band].reshape(2, n_sources, -1)
+        slopes[index] = gates @ used[band] - POWERS * np.vecdot(gates, lift[:, band])
+        gates *= energy.values[:, band]
+        moments[index] = gram(features[:, band], features[:, band])
+    moments += (1e-4 * moments + 1) * np.eye(len(features))
+    # Stein's lemma gives the correlation of each feature with the unseen noise.
+    with_noise = np.tile(covariance / std, 2) * slopes.reshape(len(bands), 1, len(features))
+    weights = np.linalg.solve(moments, with_noise.mT).mT.astype(features.dtype)
     predicted = np.zeros_like(energy.values)
-    for columns in (band.columns for band in problem.transform.bands):
-        if used[columns].sum() < SAMPLES_PER_WEIGHT * len(features):
-            continue
-        part = features[:, columns]
-        gates = part.reshape(2, n_sources, -1)
-        slopes = gates @ used[columns] - [[1], [4]] * np.vecdot(gates, lift[:, columns])
-        gates *= energy.values[:, columns]
-        # Stein's lemma gives the correlation of each feature with the unseen noise.
-        with_noise = np.tile(covariance / std, 2) * slopes.ravel()
-        moments = gram(part, part)
-        moments += np.diag(1e-4 * np.diag(moments) + 1 + TINY)
-        weights = np.linalg.solve(moments, with_noise.T).T.reshape(n_sources, -1)
-        predicted[:, columns] = weights.astype(part.dtype) @ part
+    for band, matrix in zip(bands, weights, strict=True):
+        np.matmul(matrix, features[:, band], out=predicted[:, band])
     return predicted

@@ -47,8 +47,9 @@ def _sum_neighbours(rows: Array, offsets: list[int]) -> Array:
     size, margin = rows.shape[1], sum(offsets)
     ring = np.empty((len(rows), size + 2 * margin), rows.dtype)
     ring[:, margin : margin + size] = rows
-    ring[:, :margin] = rows.take(np.arange(-margin, 0), axis=1, mode="wrap")
-    ring[:, margin + size :] = rows.take(np.arange(margin), axis=1, mode="wrap")
+    repeated = rows if margin <= size else np.tile(rows, margin // size + 1)
+    ring[:, :margin] = repeated[:, repeated.shape[1] - margin :]
+    ring[:, margin + size :] = repeated[:, :margin]
     flat, spare = ring.reshape(-1), np.empty_like(ring).reshape(-1)
     length = len(flat)
     for offset in offsets:

@@ -29,7 +29,6 @@ class Observations:
     names: list[str] | None = None
     # If these are a sample of more data: the covariance of all of it, and its number of samples.
     population: tuple[Array, int] | None = None
-    lean: bool = True  # `original` has the data's own type, and `centred` is best left unmade
     unrepaired: Array | None = None  # the data as given, if `original` has had defects replaced
     doubtful: Array | None = None  # per sample: True where the replacements are only guesses
     peaks: Array | None = None  # 2 × channels: the columns of their least and largest valid values
@@ -56,7 +55,7 @@ class Observations:
         """Of the live columns of `centred`."""
         return self.moments(self.live)[1]
 
-    @cached_property
+    @property
     def centred(self) -> Array:
         """The kept channels, less their mean, over scale; 0 where masked."""
         return self.centre(slice(None))
@@ -70,9 +69,9 @@ class Observations:
         return centred
 
     def parts(self, selected: Array) -> Iterator[Array]:
-        """The selected columns of `centred`, a strip at a time. They must not be changed."""
-        for columns in strips(*self.original.shape) if self.lean else [slice(None)]:
-            part = self.centre(columns) if self.lean else self.centred
+        """The selected columns of `centred`, a strip at a time."""
+        for columns in strips(*self.original.shape):
+            part = self.centre(columns)
             yield part if selected[columns].all() else part.compress(selected[columns], axis=1)
 
     def moments(self, selected: Array) -> tuple[Array, Array]:
@@ -87,8 +86,6 @@ class Observations:
 
     def project(self, matrix: Array) -> Array:
         """matrix·centred."""
-        if not self.lean:
-            return matrix @ self.centred
         product, matrix = np.empty((len(matrix), len(self.valid))), matrix / self.scale
         origin = matrix @ self.mean[self.channels, None]
         with np.errstate(invalid="ignore", over="ignore"):  # from what lies under the mask
@@ -166,8 +163,7 @@ def observe(X: Input | Channels, channel_axis: int = 0, mask: Mask = None) -> Ob
         )
     data = data.computed()
     hidden = data.hidden()
-    lean = data.values.nbytes >= LARGE
-    dtype = data.values.dtype.newbyteorder("=") if lean else np.float64
+    dtype = data.values.dtype.newbyteorder("=") if data.values.nbytes >= LARGE else np.float64
     rows = np.array(data.values, dtype, order="C").reshape(len(data.values), -1)
 
     visible: Array = np.ones(len(rows), bool)
@@ -185,9 +181,8 @@ def observe(X: Input | Channels, channel_axis: int = 0, mask: Mask = None) -> Ob
     channels, notes = varying_channels(data, low, high, visible)
     mean, scale = seen.mean(axis=1, dtype=float), float((high - low).max())
     return Observations(
-        rows, data.values.shape[1:], valid, channels, mean, scale, notes, data.names, lean=lean,
-        peaks=peaks,
-    )  # fmt: skip
+        rows, data.values.shape[1:], valid, channels, mean, scale, notes, data.names, peaks=peaks
+    )
 
 
 def find_peaks(seen: Array, valid: Array) -> tuple[Array, Array]:

@@ -5,8 +5,7 @@ a coarse remainder. White noise of variance 1 has variance 1 in every band.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import lru_cache
+from itertools import product
 from math import prod
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ import numpy as np
 import pywt
 
 from bsslab.arrays import Array
+from bsslab.filter_bank import filter_pairs
 
 SHORTEST_AXIS = 16  # shorter axes hold too little to filter, and are left as they are
 
@@ -109,31 +109,36 @@ class Wavelet(Transform):
             for level in range(1, self.levels + 1)
         ]
         self._orientations = 2 ** len(self.axes) - 1
+        # Where each subband lies in a filtered grid. The first is the smooth one.
+        halves = [slice(0, None, 2), slice(1, None, 2)]
+        choices = (halves if axis in self.axes else [slice(None)] for axis in range(len(shape) + 1))
+        self._combs = list(product(*choices))
         self.bands = _bands([(self._orientations * prod(s), _strides(s)) for s in self._shapes])
 
     def forward(self, rows: Array) -> tuple[Array, Array]:
-        coarse, details = _pad(self._grid(rows), self._blocks), []
-        for _ in range(self.levels):
-            parts = [coarse]
-            for axis in self.axes:
-                parts = [half for part in parts for half in self._split(part, axis)]
-            coarse = parts[0]
-            details += [part.reshape(len(rows), -1) for part in parts[1:]]
-        return np.concatenate(details, axis=1), coarse.reshape(len(rows), -1)
+        coarse = _pad(self._grid(rows), self._blocks)
+        details = np.empty(
+            (len(rows), self.bands[-1].columns.stop), np.result_type(rows, np.float32)
+        )
+        for band, shape in zip(self.bands, self._shapes, strict=True):
+            grid = self._filtered(coarse, inverse=False)
+            oriented = details[:, band.columns].reshape(len(rows), -1, *shape)
+            for index, comb in enumerate(self._combs[1:]):
+                oriented[:, index] = grid[comb]
+            coarse = grid[self._combs[0]]
+        return details, coarse.reshape(len(rows), -1)
 
     def inverse(self, details: Array, coarse: Array | None = None) -> Array:
         count = len(details)
-        smooth = np.zeros((count, *self._shapes[-1]), details.dtype) if coarse is None else coarse
+        smooth = 0 if coarse is None else coarse.reshape(count, *self._shapes[-1])
         for band, shape in zip(self.bands[::-1], self._shapes[::-1], strict=True):
+            doubled = (size << (axis in self.axes) for axis, size in enumerate(shape, 1))
+            grid = np.empty((count, *doubled), np.result_type(details, smooth, np.float32))
             oriented = details[:, band.columns].reshape(count, -1, *shape).swapaxes(0, 1)
-            parts = [smooth.reshape(count, *shape), *oriented]
-            for axis in self.axes[::-1]:
-                parts = [
-                    self._merge(low, high, axis)
-                    for low, high in zip(parts[::2], parts[1::2], strict=True)
-                ]
-            smooth = parts[0]
-        return smooth[:, *map(slice, self.shape)].reshape(count, -1)
+            for comb, part in zip(self._combs, [smooth, *oriented], strict=True):
+                grid[comb] = part
+            smooth = grid = self._filtered(grid, inverse=True)
+        return grid[:, *map(slice, self.shape)].reshape(count, -1)
 
     def spread(self, weights: Array) -> Array:
         grid, levels = _pad(self._grid(weights[None]), self._blocks), []
@@ -147,21 +152,10 @@ class Wavelet(Transform):
     def resized(self, shape: tuple[int, ...]) -> Transform:
         return Wavelet(shape, self.wavelet.name, self._asked_levels)
 
-    def _split(self, grid: Array, axis: int) -> Sequence[Array]:
-        if not self._by_matrix(grid.shape[axis], axis):
-            return pywt.dwt(grid, self.wavelet, "periodization", axis)
-        halves = _filter_matrices(self.wavelet.name, grid.shape[axis], grid.dtype)
-        return [_along(axis, half, grid) for half in halves]
-
-    def _merge(self, low: Array, high: Array, axis: int) -> Array:
-        if not self._by_matrix(2 * low.shape[axis], axis):
-            return pywt.idwt(low, high, self.wavelet, "periodization", axis)
-        halves = _filter_matrices(self.wavelet.name, 2 * low.shape[axis], low.dtype)
-        return _along(axis, halves[0].T, low) + _along(axis, halves[1].T, high)
-
-    def _by_matrix(self, length: int, axis: int) -> bool:
-        """On the short axes of an image, one matrix product beats filtering line by line."""
-        return len(self.shape) > 1 and length <= (128 if axis == len(self.shape) else 256)
+    def _filtered(self, grid: Array, inverse: bool) -> Array:
+        for axis in self.axes:
+            grid = filter_pairs(grid, axis, self.wavelet.name, inverse)
+        return grid
 
 
 class Starlet(Transform):
@@ -265,19 +259,6 @@ TRANSFORMS: dict[str, type[Transform]] = {
     "starlet": Starlet,
     "lapped": Lapped,
 }
-
-
-@lru_cache(maxsize=64)
-def _filter_matrices(wavelet: str, length: int, dtype: np.dtype) -> tuple[Array, Array]:
-    return pywt.dwt(np.eye(length, dtype=dtype), wavelet, "periodization", axis=0)
-
-
-def _along(axis: int, matrix: Array, grid: Array) -> Array:
-    if axis == grid.ndim - 1:
-        product = grid.reshape(-1, grid.shape[axis]) @ matrix.T
-    else:
-        product = matrix @ grid.reshape(prod(grid.shape[:axis]), grid.shape[axis], -1)
-    return product.reshape(*grid.shape[:axis], -1, *grid.shape[axis + 1 :])
 
 
 def _strides(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -130,7 +130,7 @@ def test_the_default_sampler_is_exact(model, published):
     "wrong",
     [
         lambda before, after: 1.0 * np.isfinite(after),
-        lambda *e: np.nan_to_num(np.exp(-abs(e[1] - e[0] - 1))),
+        lambda before, after: np.nan_to_num(np.exp(np.minimum(after - before, 0))),  # upside down
     ],
 )
 def test_a_wrong_metropolis_ratio_is_caught(monkeypatch, wrong):

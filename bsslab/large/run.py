@@ -18,7 +18,7 @@ from bsslab.large.survey import Survey, survey
 from bsslab.mapped import allocate, check_room, is_stored, release
 from bsslab.methods import Method
 from bsslab.metrics import align
-from bsslab.nonnegative.cone import Cone
+from bsslab.nonnegative.cone import Cone, negative_share
 from bsslab.observations import LARGE, MOST_AT_ONCE, Observations
 from bsslab.planning import Request
 from bsslab.problem import Problem
@@ -32,7 +32,7 @@ MOST_DRAWS = 16
 MOST_PASSES = 30
 
 
-def suits_blocks(cube: Cube, method: str, n_sources: int | None) -> bool:
+def suits_blocks(cube: Cube, method: str, n_sources: int | None, nonnegative: bool | None) -> bool:
     """Whether work on all the data at once would take too much memory."""
     values, count = cube.data.values, math.prod(cube.shape)
     if values.size > MOST_AT_ONCE:
@@ -43,7 +43,12 @@ def suits_blocks(cube: Cube, method: str, n_sources: int | None) -> bool:
     # Other methods define their sources by a fit to all samples, so they keep that if they can.
     if method not in ("auto", "newton") or values.nbytes < LARGE:
         return False
-    return working_bytes(n_sources or 5) > 2.5 * cube.sample_bytes
+    if nonnegative is None:
+        places: Any = np.unravel_index(range(0, count, count // 256 | 1), cube.shape)
+        glance = np.ma.getdata(values)[:, *places]
+        nonnegative = negative_share(np.where(np.isfinite(glance), glance, 0.0)) < 0.02
+    # A cone keeps spare directions, and a smoothed copy of them all.
+    return (1 + nonnegative) * working_bytes(n_sources or 5) > 2.5 * cube.sample_bytes
 
 
 def drive_blocks(

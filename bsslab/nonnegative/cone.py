@@ -153,9 +153,11 @@ def local_mean(observations: Observations, rows: Array) -> Array:
     """Of three samples along each axis. Importing SciPy's filter takes longer than a whole run."""
     full = np.zeros((len(rows), len(observations.valid)))
     full[:, observations.valid] = rows
-    grid = observations.fill_masked(full).reshape(len(rows), *observations.shape)
-    for axis in range(1, grid.ndim):
-        lines = grid.swapaxes(0, axis)
-        edged = np.concatenate([lines[:1], lines, lines[-1:]])
-        grid = ((edged[:-2] + lines + edged[2:]) / 3).swapaxes(0, axis)
-    return grid.reshape(len(rows), -1).compress(observations.valid, axis=1)
+    full = np.ascontiguousarray(observations.fill_masked(full))
+    for row in full:  # one at a time, which spares four copies of them all
+        grid = row.reshape(observations.shape)
+        for axis in range(grid.ndim):
+            lines = grid.swapaxes(0, axis)
+            edged = np.concatenate([lines[:1], lines, lines[-1:]])
+            lines[:] = (edged[:-2] + lines + edged[2:]) / 3
+    return full if observations.valid.all() else full.compress(observations.valid, axis=1)

@@ -14,12 +14,15 @@ from bsslab.verdict import CORRELATED
 GLANCE = 1024  # samples
 
 
-def is_nonnegative(observations: Observations) -> bool:
-    """Up to noise: next to none of the energy is below zero."""
+def looks_nonnegative(observations: Observations) -> bool:
+    """At a glance, next to none of the energy is below zero."""
     step = len(observations.valid) // GLANCE | 1
     mean = observations.mean[observations.channels, None] / observations.scale
-    if negative_share(observations.centre(slice(None, None, step)) + mean) >= 0.02:
-        return False
+    return negative_share(observations.centre(slice(None, None, step)) + mean) < 0.02
+
+
+def is_nonnegative(observations: Observations) -> bool:
+    """The same of all the data, since a glance can miss rare peaks."""
     return bool(observations.original.min() >= 0) or negative_energy(observations) < 0.04
 
 

@@ -169,10 +169,14 @@ def _best_floor(problem: Problem, energy: Energy, floor: Array, variance: Array)
     columns = np.flatnonzero(problem.used)
     columns = columns[:: len(columns) // (1024 if problem.clustered else 16384) | 1]
     sample = Energy(*(part.take(columns, axis=1) for part in energy))
-    factors = np.array([1 / 1000, 1 / 30, 1, 10] if problem.clustered else [1 / 4, 1, 4])
+    factors = np.array([1 / 1000, 1 / 30, 1, 10] if problem.clustered else [1 / 16, 1 / 4, 1, 4])
     floors = np.clip(floor * factors[:, None, None], LOWEST_FLOOR, 8)
     score, slope = Energy(*(part[None] for part in sample)).attenuated(floors + 2 * variance)
-    information = slope.sum(axis=2).clip(0) ** 2 / np.einsum("fik,fik->fi", score, score)
+    slopes, power = slope.sum(axis=2).clip(0), np.vecdot(score, score)
+    information = slopes**2 / power
+    if not problem.clustered:  # a floor with few samples under it can look good by chance
+        under = (floors + 2 * variance)[..., 0] * np.maximum(slopes, 2 * power)
+        information *= 1 - 4 / np.sqrt(under + 16)
     information[factors == 1] *= 1.1 if problem.clustered else 1.02  # a tie changes nothing
     return floors[information.argmax(axis=0), range(len(floor))]
 
