@@ -32,9 +32,9 @@ def source_evidence(X: Input, *, channel_axis: int = 0, mask: Mask = None) -> So
     """The number of sources that the signed methods would choose, and the spectrum behind it."""
     observations = observe(X, channel_axis, mask)
     subspace = find_subspace(observations, None)
-    covariance, count = np.cov(observations.centred[:, observations.live]), observations.live.sum()
+    covariance, count = observations.covariance, observations.live.sum()
     if subspace.noise is not None and subspace.noise.all():
-        covariance /= np.sqrt(np.outer(subspace.noise, subspace.noise))
+        covariance = covariance / np.sqrt(np.outer(subspace.noise, subspace.noise))
     variances = np.linalg.eigvalsh(covariance)[::-1]
     variances = np.maximum(variances / variances[0], RANK_TOLERANCE)
     n_sources = subspace.basis.shape[1]

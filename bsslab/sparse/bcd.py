@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bsslab.arrays import column_change, gram
+from bsslab.arrays import Array, column_change, gram, strips
 from bsslab.problem import Problem
 from bsslab.prox import project_sphere, soft_threshold
 from bsslab.sparse.shared import (
@@ -20,12 +20,11 @@ def step(problem: Problem, state: Factors, rng: np.random.Generator) -> Factors:
     data, mixing, sources = problem.coefficients, state.mixing, state.sources
     moved, constant = source_gradient_step(data, mixing, sources)
     thresholds = thresholds_for(problem, constant * moved)
-    cut = problem.per_column(thresholds / constant)
-    for _ in range(INNER_STEPS):
-        previous, sources = sources, soft_threshold(moved, cut)
-        if np.linalg.norm(sources - previous) <= INNER_TOLERANCE * np.linalg.norm(sources):
-            break
-        moved, _ = source_gradient_step(data, mixing, sources)
+    cuts, sources = problem.per_column(thresholds / constant), sources.copy()
+    # Columns are independent, and a short run of them stays in the processor's cache.
+    for run in strips(4 * len(data), data.shape[1]):
+        own = cuts if cuts.shape[1] == 1 else cuts[:, run]
+        sources[:, run] = _lasso(data[:, run].copy(), mixing, sources[:, run], own)
 
     with_data, moments = gram(data, sources), gram(sources, sources)
     for _ in range(INNER_STEPS):
@@ -34,3 +33,12 @@ def step(problem: Problem, state: Factors, rng: np.random.Generator) -> Factors:
             break
     change = column_change(mixing, state.mixing)
     return Factors(mixing, sources, thresholds, state.iteration + 1, change)
+
+
+def _lasso(data: Array, mixing: Array, sources: Array, cuts: Array) -> Array:
+    for _ in range(INNER_STEPS):
+        previous = sources
+        sources = soft_threshold(source_gradient_step(data, mixing, sources)[0], cuts)
+        if np.linalg.norm(sources - previous) <= INNER_TOLERANCE * np.linalg.norm(sources):
+            break
+    return sources
