@@ -134,3 +134,9 @@ def test_a_direction_under_the_noise_is_right_or_says_so():
         result = last_iterate(X, 3).result
         outcomes.append((mixing_criterion(result.mixing, mixing) > 10, result.converged))
     assert outcomes.count((False, False)) > 2 * outcomes.count((False, True))
+
+
+def test_the_peaks_of_heavy_tails_on_few_samples_are_kept():
+    for seed, mixing in enumerate(datasets.remnant_spectra(60)):
+        X = datasets.mix(datasets.ge_sources((4, 500), 0.3, seed), mixing, 30, seed).X
+        assert not any("replaced" in note for note in last_iterate(X, 4).result.warnings)

@@ -82,7 +82,9 @@ def suspect(
         company[np.ptp(strays, axis=0) == 0] = 0
         signal = np.asarray(flags.hot[sources].any(axis=0))
         # Two hot values in one sample lie near the larger one's axis.
-        by_chance = 2 + 2 * flags.hot.sum(axis=1).max() * flags.hot.sum() / samples.shape[1]
+        by_chance = (
+            1 + (size < 5) + 2 * flags.hot.sum(axis=1).max() * flags.hot.sum() / samples.shape[1]
+        )
         common = max(MOST_HOT * samples.shape[1], by_chance)
         signal[flags.stray] = company > (by_chance if spare_rare else common)
         recurring = bool((company > by_chance).any())
@@ -153,4 +155,6 @@ def _company(white: Array) -> Array:
     energy = np.vecdot(white.T, white.T)
     cosines = unit_columns(white).T @ unit_columns(white[:, ::step])
     smaller = np.minimum(energy[:, None], energy[::step])
-    return step * ((1 - cosines**2) * smaller < slack(len(white), smaller)).sum(axis=1) - 1
+    alike = ((1 - cosines**2) * smaller < slack(len(white), smaller)).sum(axis=1)
+    alike[::step] -= 1  # itself
+    return step * alike

@@ -15,6 +15,7 @@ from bsslab.observations import Observations
 HOT = 50  # squared surprise, over that of the other channels
 STRAY = 100  # squared distance, in units of the loudest sound samples
 LARGE_STEP = 4  # mean squared z-score: a stray that is smaller harms nothing
+INSIDE = 0.4  # of the share that a random direction has outside the span of the sources
 MOST_PER_SAMPLE = 12  # hot values
 PASSES = 3  # neighbours may be defects too
 KINDS = ("hot values", "stray samples", "saturated values")
@@ -135,16 +136,20 @@ class Mender(NamedTuple):
         return values, hot, stray
 
     def _is_signal(self, white: Array, columns: Array) -> Array:
-        """Whether these samples lie along a source, or in a run of three or more that are alike."""
+        """Whether these samples are made of the sources, or lie in a run of three like ones."""
         own = white[:, columns]
         energy = (own**2).sum(axis=0)
         sides = np.abs(columns + np.array([[-2], [-1], [1], [2]])) % white.shape[1]
         near = white[:, sides]
         overlap = (near * own[:, None]).sum(axis=0)
         alike = (overlap > 0.2 * energy) & (overlap**2 > 0.8 * energy * (near**2).sum(axis=0))
-        along = (unit_columns(self.law.whiten @ self.spared).T @ own) ** 2
-        off_axis = energy - along.max(axis=0, initial=0)
-        return (alike[:-1] & alike[1:]).any(axis=0) | (off_axis < slack(len(own), energy))
+        axes = unit_columns(self.law.whiten @ self.spared)
+        off_axis = energy - ((axes.T @ own) ** 2).max(axis=0, initial=0)
+        # Whitening lifts the directions that hold only noise, so that a defect lies mostly in them.
+        outside = energy - ((np.linalg.qr(axes)[0].T @ own) ** 2).sum(axis=0)
+        room = 1 - axes.shape[1] / len(axes)
+        mixed = (outside < INSIDE * room * energy) & (room > 0)
+        return (alike[:-1] & alike[1:]).any(axis=0) | (off_axis < slack(len(own), energy)) | mixed
 
 
 def slack(channels: int, energy: Array) -> Array:
