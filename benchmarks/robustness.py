@@ -16,6 +16,7 @@ from benchmarks.peers import fastica, picard
 from bsslab import datasets, metrics
 from bsslab.arrays import Array, unit_columns
 from bsslab.datasets.mixtures import unit_power
+from bsslab.subspace import RankError
 
 Case = tuple[Array, Array, Array | None]  # X, the true mixing, and a mask
 
@@ -121,12 +122,19 @@ def is_wrong(found: Array, X: Array, mixing: Array) -> bool:
     return metrics.mixing_criterion(np.linalg.inv(gains), np.eye(3)) < 10
 
 
+def objects_to(X: Array, n_sources: int, mask: Array | None) -> bool:
+    try:
+        return not bsslab.separate(X, n_sources, mask=mask).converged
+    except RankError:
+        return True
+
+
 def trial(family: str, kind: str, seed: int) -> tuple[Any, ...]:
     rng = np.random.default_rng(seed)
     X, mixing, mask = FAMILIES[family](sources(kind, rng), rng)
     result = bsslab.separate(X, 3, mask=mask)
     counted = len(bsslab.separate(X, mask=mask).sources) == 3
-    flagged = sum(not bsslab.separate(X, n, mask=mask).converged for n in (2, 4) if n <= len(X))
+    flagged = sum(objects_to(X, n, mask) for n in (2, 4) if n <= len(X))
     data, scales = (X, (0, 1, 2) if X.ndim > 2 else (0,)) if mask is None else (X[:, ~mask], (0,))
     peers = [
         peer(data.astype(float), 3, scale) for peer, scale in product((fastica, picard), scales)

@@ -4,7 +4,7 @@ import numpy as np
 
 from bsslab.arrays import Array
 from bsslab.covariance import Covariance, above_noise, fit_noise, noise_edge, strongest_left
-from bsslab.structure import is_structured, is_white, kurtosis, neighbour_correlation
+from bsslab.structure import SIGNIFICANT, is_structured, is_white, kurtosis, neighbour_correlation
 
 MANY_SOURCES = 12
 FEW_SAMPLES = 2048
@@ -53,8 +53,6 @@ def count_sources(covariance: Covariance) -> tuple[int, str]:
 def plainly_more(covariance: Covariance, n_sources: int) -> bool:
     """Whether the next direction is strong, or one of a few that stand clear of all the rest."""
     rank, values = covariance.rank, covariance.spectrum()[0]
-    if values[n_sources] < MATERIAL * values[n_sources - 1]:
-        return False
     drops = values[: rank - 1] / values[1:rank]
     floor = above_noise(values[:rank], covariance.count)
     plain = (
@@ -63,6 +61,11 @@ def plainly_more(covariance: Covariance, n_sources: int) -> bool:
         or (n_sources < floor <= rank - 2 and drops[floor - 1] > 2)
         or drops[n_sources : n_sources + MANY_SOURCES].max(initial=0) > 10
     )
+    if plain and values[n_sources] < MATERIAL * values[n_sources - 1]:
+        # A faint source spoils no other. The difference of two strong ones is faint too, but it is
+        # large where their sum is.
+        sizes = np.abs(covariance.along(covariance.spectrum()[1].T[: n_sources + 1]))
+        plain = np.corrcoef(sizes)[-1, :-1].max() > 0.05 + SIGNIFICANT / np.sqrt(sizes.shape[1])
     return bool(plain) and (rank > 4 * MANY_SOURCES or count_sources(covariance)[0] > n_sources)
 
 

@@ -5,13 +5,15 @@ from itertools import combinations, compress
 
 import numpy as np
 
-from bsslab.arrays import TINY, Array, gram
+from bsslab.arrays import TINY, Array, gram, unit_columns
 from bsslab.covariance import noise_edge
 from bsslab.problem import Problem
 from bsslab.sparse.axes import doubled_angles
+from bsslab.structure import is_structured
 
 SIGNIFICANT = 4.0  # standard errors
 QUICK_LOOK = 1024  # the coarsest, least noisy coefficients: enough to clear most pairs
+ONE_CHANNEL = 0.99  # an entry of a unit column
 LAG = 4  # far enough that coefficients are uncorrelated, near enough to share their variance
 
 
@@ -41,7 +43,12 @@ def noise_only(problem: Problem, unmixing: Array, noise: Array) -> Array:
     variance = np.vecdot(unmixing @ gram(samples, samples), unmixing) / live.sum()
     from_noise = np.vecdot(unmixing @ problem.noise_covariance(noise), unmixing)
     margin = 2.1 if problem.subspace.noise is None else 1.05  # a level from the sources errs low
-    return np.flatnonzero(variance < margin * noise_edge(len(noise), live.sum()) * from_noise)
+    empty = variance < margin * noise_edge(len(noise), live.sum()) * from_noise
+    if len(noise) > len(unmixing):  # a spare source can take up one channel's noise
+        columns = unit_columns(problem.subspace.basis @ np.linalg.pinv(unmixing))
+        for index in np.flatnonzero(np.abs(columns).max(axis=0) > ONE_CHANNEL):
+            empty[index] |= not is_structured(unmixing[index] @ samples)
+    return np.flatnonzero(empty)
 
 
 def axis_evidence(pair: Array) -> Array:

@@ -41,6 +41,14 @@ def judge_factors(
     return stop_reason, []
 
 
+def too_few(advice: list[str], n_sources: int) -> Verdict:
+    return TOO_FEW, [
+        *advice,
+        f"The data holds more sources than the {n_sources} asked for, so these are mixtures of "
+        "them. Ask for more.",
+    ]
+
+
 def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: Array) -> Verdict:
     """Add the faults of a separation that rests on sparsity alone."""
     stop_reason, advice = verdict
@@ -52,11 +60,7 @@ def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: A
             "A threshold of 0 asks for no sparsity, so any mixing fits. Raise lam or kappa."
         ]
     if problem.subspace.too_small:
-        return TOO_FEW, [
-            *advice,
-            f"The data holds more sources than the {problem.n_sources} asked for, so these are "
-            "mixtures of them. Ask for more, or leave n_sources to be estimated.",
-        ]
+        return too_few(advice, problem.n_sources)
     if len(empty := noise_only(problem, unmixing, noise)):
         subject = "Source {} is" if len(empty) == 1 else "Sources {} are"
         return "not identifiable", [

@@ -187,3 +187,16 @@ def test_asking_for_too_few_sources_is_no_success(sources, channels, snr):
     with pytest.warns(UserWarning, match="more sources than the 2 asked for"):
         assert separate(X, 2).stop_reason == "too few sources"
     assert separate(X, 3).converged
+
+
+def test_a_missed_source_is_noticed_when_its_column_is_near_the_others():
+    mixing = datasets.random_mixing(8, 3, condition=100)
+    X = datasets.mix(datasets.ge_sources((3, 6000), 0.6), mixing, 60).X
+    assert last_iterate(X, 2).result.stop_reason == "too few sources"
+
+
+def test_a_noisy_channel_does_not_pass_for_a_spare_source():
+    X = datasets.mix(datasets.ge_sources((3, 6000), 0.6), datasets.random_mixing(8, 3), 40).X
+    X[0] += 0.2 * np.random.default_rng(0).standard_normal(6000)
+    assert separate(X, 3).converged
+    assert "no stronger than the noise" in last_iterate(X, 4).result.warnings[0]

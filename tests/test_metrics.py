@@ -61,3 +61,11 @@ def test_identifiability_singles_out_the_gaussian_pair():
 
 def test_restarts_stay_non_negative_when_the_defaults_chose_that():
     assert diagnostics.stability(datasets.landscape().X, 4, restarts=3).max() < 5
+
+
+def test_stability_of_a_run_that_fell_back_on_ica():
+    time = np.arange(4000)
+    waves = np.stack([np.sign(np.sin(time / 37)), time % 91 / 45 - 1])
+    X = datasets.mix(waves, datasets.random_mixing(3, 2), 25).X
+    assert separate(X).params["method"] == "efica"
+    assert diagnostics.stability(X, restarts=3).max() < 1

@@ -126,3 +126,12 @@ def test_independent_peaks_on_a_dark_level_stay_signed(channels, count):
     result = separate(truth.X + truth.X.mean(), count)
     assert not result.params["nonnegative"]
     assert spectral_angles(result.mixing, mixing).max() < 2
+
+
+@pytest.mark.parametrize(("count", "advice"), [(3, "more sources than"), (5, "Ask for fewer")])
+def test_a_wrong_number_of_materials_is_no_success(count, advice):
+    sources = np.abs(datasets.spike_sources((4, 5000), 0.2))
+    X = datasets.mix(sources, np.random.default_rng(0).random((12, 4)) ** 3, 30).X
+    assert separate(X, 4, nonnegative=True).converged
+    with pytest.warns(SeparationWarning, match=advice):
+        separate(X, count, nonnegative=True)

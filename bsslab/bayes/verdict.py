@@ -9,7 +9,7 @@ from bsslab.bayes.calibration import leaks
 from bsslab.bayes.chains import GOOD_ESS, GOOD_RHAT
 from bsslab.bayes.model import Model
 from bsslab.metrics import mixing_criterion
-from bsslab.verdict import CORRELATED, TOO_FEW, Verdict
+from bsslab.verdict import CORRELATED, TOO_FEW, Verdict, too_few
 
 AGREEMENT = 7.0  # dB of C_A between the posterior mean and the answer of `separate`
 LOOSEST = 0.17  # radians: two sources that can be turned into each other this far are not separate
@@ -49,11 +49,7 @@ def judge_model(
     if start is None or stop_reason not in ("converged", "max_draws"):
         return verdict
     if start["stop_reason"] == TOO_FEW:
-        return TOO_FEW, [
-            *advice,
-            f"The data holds more sources than the {mixing.shape[1]} asked for, so these are "
-            "mixtures of them. Ask for more: bsslab.separate(X) counts them.",
-        ]
+        return too_few(advice, mixing.shape[1])
     if model.mixing_mean.any():  # then the user knows more of A than the data tells
         return verdict
     if start["stop_reason"] == CORRELATED:

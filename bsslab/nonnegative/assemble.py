@@ -8,7 +8,10 @@ from bsslab.arrays import TINY, Array, unit_columns
 from bsslab.nonnegative.cone import Cone
 from bsslab.nonnegative.palm import State
 from bsslab.result import Separation
-from bsslab.verdict import judge_factors
+from bsslab.structure import kurtosis, neighbour_correlation
+from bsslab.verdict import Verdict, judge_factors, too_few
+
+LEFT_OVER = 0.02  # of the variance
 
 
 def lift_mixing(cone: Cone, mixing: Array) -> Array:
@@ -33,6 +36,8 @@ def assemble(
     strength = np.linalg.norm(cone.samples[: cone.n_sources], axis=1, keepdims=True)
     white = (cone.basis.T @ state.mixing)[: cone.n_sources] / (strength + TINY)
     stop_reason, advice = judge_factors(stop_reason, params, found[order], white)
+    if stop_reason in ("converged", "max_iter") and params["why"]["n_sources"] == "as asked":
+        stop_reason, advice = _judge_count((stop_reason, advice), cone)
     return Separation(
         mixing=lift_mixing(cone, state.mixing)[:, order],
         sources=sources.reshape(-1, *observations.shape),
@@ -45,3 +50,21 @@ def assemble(
         history=history,
         channel_names=observations.names,
     )
+
+
+def _judge_count(verdict: Verdict, cone: Cone) -> Verdict:
+    """Materials vary a little, so only a strong direction that is left over counts as another."""
+    count, power = cone.n_sources, np.vecdot(cone.samples, cone.samples)
+    if count == len(power):
+        return verdict
+    weakest, spare = cone.samples[count - 1 : count + 1]
+    if spare.var() > LEFT_OVER * cone.samples.var(axis=1).sum() and power[count] > 3 * power[-1]:
+        return too_few(verdict[1], count)
+    white = neighbour_correlation(weakest) < 0.03 + 4 / np.sqrt(len(weakest))
+    if white and kurtosis(weakest) < 2 * kurtosis(spare) and power[count - 1] < 1.3 * power[count]:
+        return "not identifiable", [
+            *verdict[1],
+            f"The sources are not identifiable: fewer than {count} stand above the noise. Ask for "
+            "fewer, or leave n_sources to be estimated.",
+        ]
+    return verdict

@@ -12,6 +12,7 @@ from bsslab.structure import kurtosis
 from bsslab.verdict import CORRELATED
 
 GLANCE = 1024  # samples
+DIP = 3.3  # noise levels below zero, where no true abundance goes
 
 
 def looks_nonnegative(observations: Observations) -> bool:
@@ -36,7 +37,8 @@ def is_physical(signed: Separation, observations: Observations) -> bool:
     columns = np.array([negative_share(column) for column in signed.mixing.T])
     rows = np.array([negative_share(row) for row in sources / observations.scale])
     if columns.max() < 0.005 and rows.max() < 0.05:
-        return True
+        noise = np.linalg.norm(signed.unmixing * signed.noise_std, axis=1)
+        return not ((rows > 3e-4) & (sources.min(axis=1) < -DIP * noise)).any()
     # Uncorrelated pictures under a plainly signed mixing can add up to positive data by chance.
     correlation = np.corrcoef(sources) - np.eye(len(sources))
     one_signed = np.minimum(rows, 1 - rows).max() < 0.005
