@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bsslab.io import read
     from bsslab.storage import load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "METHODS",

@@ -14,7 +14,7 @@ UPWARD = {("result", "large")}
 
 def column(page, number):
     """The names in backticks in one column of a page's tables, row by row."""
-    lines = (ROOT / "docs" / page).read_text("utf-8").partition("## To add")[0].splitlines()
+    lines = (ROOT / "docs" / page).read_text("utf-8").partition("## From a file")[0].splitlines()
     rows = (line.split(" | ") for line in lines if line.startswith("| "))
     return [re.findall(r"`([\w.]+)/?`", row[number]) for row in rows]
 
@@ -41,6 +41,12 @@ def test_the_table_lists_every_part():
 def test_imports_point_up_the_table():
     own = {(part, m[1]) for part, m in IMPORTS if m[0] == "bsslab" and m[1:] and m[1] in LAYER}
     assert {(part, other) for part, other in own if LAYER[other] > LAYER[part]} == UPWARD
+
+
+def test_the_sampler_the_networks_and_the_radar_stand_alone():
+    for part in ("bayes", "learned", "sar"):
+        users = {user for user, module in IMPORTS if module[:2] == ["bsslab", part]} - {part}
+        assert all(LAYER[user] == LAYER["widgets"] for user in users)
 
 
 def test_torch_and_widgets_stay_in_their_parts():
