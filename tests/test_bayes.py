@@ -4,11 +4,13 @@ import warnings
 
 import numpy as np
 import pytest
+from scipy.ndimage import uniform_filter
 
 import bsslab
 from bsslab import datasets, metrics
 from bsslab.bayes import api, hmc
 from bsslab.bayes.studies import acceptance_rates
+from bsslab.datasets.mixtures import unit_power
 
 
 def laplace(shape=(600,), channels=4, snr=20, seed=0, beta=1.0):
@@ -120,13 +122,15 @@ def test_memory_does_not_grow_with_draws_times_samples():
 @pytest.mark.parametrize("prior", ["wavelet", "tree", "markov"])
 @pytest.mark.parametrize("shape", [(333,), (33, 47), (5, 18, 20)])
 def test_any_shape_of_samples(shape, prior):
-    fields = np.cumsum(datasets.spike_sources((2, *shape), 0.1, 1), axis=-1)
-    fields[1, ..., 4:] -= fields[1, ..., :-4].copy()  # "markov" needs them to differ in memory
+    fields = datasets.spike_sources((2, *shape), 0.1, 1)
+    fields[0] = uniform_filter(fields[0], 3)  # "markov" needs their memory to differ on every axis
+    fields = unit_power(fields)
     mixture = datasets.mix(fields, datasets.random_mixing(3, 2, 2), 25)
     posterior = brief(mixture.X, prior=prior, chains=2, max_draws=10)
     assert posterior.sources.shape == posterior.source_std.shape == fields.shape
     np.testing.assert_allclose(posterior.noise_std, mixture.noise_std, rtol=0.25)
     assert posterior.residual.std() < 1.1 * mixture.noise_std
+    assert metrics.mixing_criterion(posterior.mixing, mixture.mixing) > 10
 
 
 def test_the_tree_finds_persistence_in_photos_and_none_in_white_sources():

@@ -33,7 +33,8 @@ class Posterior(Separation):
     draws : chain × draw × the rest, for "mixing", "noise_std", "alpha_s", "beta_s" and others,
         aligned with `mixing` in order, sign and scale.
     history : the same for every iteration, warm-up included, and its "acceptance".
-    stop_reason : "converged", "max_draws", "seconds", "interrupted" or "not identifiable".
+    stop_reason : "converged", "max_draws", "seconds", "interrupted", "not identifiable",
+        "too few sources", "correlated sources" or "prior does not fit".
     state : what `resume` needs.
     """
 
