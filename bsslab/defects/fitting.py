@@ -112,9 +112,9 @@ def _fit_law(mended: Array, unsound: Array, scale: float, ridge: Array) -> Law:
     columns = np.flatnonzero(~unsound)
     if len(columns) < max(10 * len(mended), len(unsound) // 4):
         columns = np.arange(len(unsound))
-    centre = mended[:, columns].mean(axis=1, keepdims=True)
+    centre = mended.take(columns, axis=1).mean(axis=1, keepdims=True)
     values = (mended - centre) / scale
-    own, near = values[:, columns], beside(values, columns)
+    own, near = values.take(columns, axis=1), beside(values, columns)
 
     def moments(left: Array, right: Array) -> Array:
         return left @ right.T / left.shape[1]
@@ -124,7 +124,7 @@ def _fit_law(mended: Array, unsound: Array, scale: float, ridge: Array) -> Law:
     whiten = matrix_power(covariance / std / std.T, -0.5) / std.T
     white = whiten @ own
     count = max(int(LOUDEST * len(columns)), 8)
-    loud = white[:, np.argpartition(np.vecdot(white.T, white.T), -count)[-count:]]
+    loud = white[:, np.argpartition(np.einsum("ij,ij->j", white, white), -count)[-count:]]
     tail = whiten.T @ np.linalg.solve(moments(loud, loud) + np.eye(len(own)), whiten)
     carry = np.linalg.solve(moments(near, near) + ridge, moments(near, own)).T
     news = own - carry @ near

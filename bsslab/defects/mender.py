@@ -113,7 +113,8 @@ class Mender(NamedTuple):
         law, size, values = self.law, len(given), given.copy()
         hot, stray = np.zeros(given.shape, bool), np.zeros(given.shape[1], bool)
         white = law.whiten @ given
-        suspects = left = np.flatnonzero(eligible & (np.vecdot(white.T, white.T) > HOT + size))
+        energy = np.einsum("ij,ij->j", white, white)
+        suspects = left = np.flatnonzero(eligible & (energy > HOT + size))
         for _ in range(MOST_PER_SAMPLE):
             own, others = surprise(law.precision, values[:, left])
             worst = (own * self.may_be_hot[:, None]).argmax(axis=0), np.arange(len(left))
@@ -160,7 +161,8 @@ def slack(channels: int, energy: Array) -> Array:
 def beside(values: Array, columns: Array) -> Array:
     """The mean of each sample's two neighbours."""
     last = values.shape[1] - 1
-    return (values[:, np.abs(columns - 1)] + values[:, last - np.abs(last - 1 - columns)]) / 2
+    before, after = np.abs(columns - 1), last - np.abs(last - 1 - columns)
+    return (values.take(before, axis=1) + values.take(after, axis=1)) / 2
 
 
 def surprise(precision: Array, samples: Array) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsslab.arrays import Array, quantiles
+from bsslab.arrays import TINY, Array, quantiles
 from bsslab.covariance import covariance_of
 from bsslab.defects.mender import HOT, surprise
 from bsslab.observations import Observations
@@ -14,6 +14,7 @@ MOST_EXTREMES = 32
 REACH = 2  # neighbours kept on each side of an extreme
 MOST_SATURATED = 0.4  # of a channel; beyond that it is no defect
 GLARING = 12  # times the 95% quantile along the same direction
+GAUSSIAN_HIGH = 2.9  # the 95% quantile of |x| over its median
 
 
 class Extremes(NamedTuple):
@@ -65,7 +66,10 @@ def has_glaring(observations: Observations, extremes: Extremes, glance: Array) -
     usual = np.abs(filters.T[lone] @ (glance[:, ::4] - mean)) / observations.scale
     # In many channels, any sample is far out along its own direction.
     excess = (energy - np.sqrt(len(mean) * energy.clip(0)))[lone]
-    return bool((excess > GLARING * quantiles(usual, 0.95)).any())
+    middle, high = quantiles(usual, 0.5, 0.95)
+    # Where the tail is heavy, sound peaks reach further too.
+    reach = np.sqrt(high / (GAUSSIAN_HIGH * middle + TINY)).clip(1, 2)
+    return bool((excess > GLARING * reach * high).any())
 
 
 def saturation_limits(glance: Array, ends: Array) -> Array:
