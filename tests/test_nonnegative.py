@@ -38,6 +38,14 @@ def test_counts_the_materials(name):
     assert len(separate(ABUNDANCES[name].X).sources) == len(ABUNDANCES[name].sources)
 
 
+@pytest.mark.parametrize(("count", "seed"), [(6, 301), (8, 302), (10, 304)])
+def test_many_materials_are_not_taken_for_independent_peaks(count, seed):
+    truth = datasets.landscape(count, seed=seed)
+    result = separate(truth.X, count)
+    assert result.params["nonnegative"]
+    assert spectral_angles(result.mixing, truth.mixing).mean() < 8
+
+
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("kind", ["photos", "signed photos", "spikes", "ge"])
 def test_other_positive_data_is_left_to_the_signed_solver(kind, seed):
@@ -135,3 +143,9 @@ def test_a_wrong_number_of_materials_is_no_success(count, advice):
     assert separate(X, 4, nonnegative=True).converged
     with pytest.warns(SeparationWarning, match=advice):
         separate(X, count, nonnegative=True)
+
+
+def test_two_fractions_are_counted_though_they_vary_along_one_line():
+    shares = np.random.default_rng(0).dirichlet([0.3] * 2, 3000).T
+    truth = datasets.mix(shares, datasets.landscape(2).mixing, 35)
+    assert spectral_angles(separate(truth.X).mixing, truth.mixing).mean() < 1.5

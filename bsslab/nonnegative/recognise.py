@@ -2,6 +2,8 @@
 cone out to the faces. Mixed photos fail the second test, and signed data on an offset the third.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bsslab.arrays import TINY, Array
@@ -13,6 +15,16 @@ from bsslab.verdict import CORRELATED
 
 GLANCE = 1024  # samples
 DIP = 3.3  # noise levels below zero, where no true abundance goes
+PEAKS = 0.05  # the share of a source's samples that count as its peaks
+
+
+class Traits(NamedTuple):
+    """Of the signed sources."""
+
+    tails: float  # their median kurtosis
+    dependence: float  # the highest rank correlation of their sizes
+    meetings: float  # how often two of them peak together, over chance: the median pair
+    rivals: bool  # they avoid each other, as shares of a whole do
 
 
 def looks_nonnegative(observations: Observations) -> bool:
@@ -42,7 +54,8 @@ def is_physical(signed: Separation, observations: Observations) -> bool:
     # Uncorrelated pictures under a plainly signed mixing can add up to positive data by chance.
     correlation = np.corrcoef(sources) - np.eye(len(sources))
     one_signed = np.minimum(rows, 1 - rows).max() < 0.005
-    return bool(one_signed and columns.max() > 0.15 and np.abs(correlation).max() < 0.15)
+    by_chance = one_signed and columns.max() > 0.15 and np.abs(correlation).max() < 0.15
+    return bool(by_chance and not _traits(signed, observations).rivals)
 
 
 def fills_cone(cone: Cone, mixing: Array, signed: Separation) -> bool:
@@ -57,12 +70,16 @@ def fills_cone(cone: Cone, mixing: Array, signed: Separation) -> bool:
     absent = np.mean(shares < 0.1)
     pure = len(shares) * np.mean(shares > 0.75, axis=1).min()  # 1 if all samples are pure
     purest = np.quantile(shares, 0.98, axis=1).min()  # of the material that is least often so
-    offset, (tails, dependence) = _offset(signed, cone.observations), _shape(signed, cone)
+    offset = _offset(signed, cone.observations)
+    tails, dependence, meetings, rivals = _traits(signed, cone.observations)
+    if rivals and absent > 0.3:
+        return True
     spectral = len(cone.basis) >= 20 and offset < 0.15
     # Independent peaks on a pedestal make a simplex too, with the pedestal at one corner.
     peaks = _settled(signed) and tails > 7 and dependence < 0.7
     pure_spectra = spectral and offset < 0.01 and purest > 0.9
-    if (peaks and not pure_spectra) or (purest < 0.55 and offset > 0.1):
+    blob = (purest < 0.55 and offset > 0.1) or (purest < 0.45 and meetings > 0.6)
+    if blob or (peaks and not pure_spectra):
         return False
     # Real sources add up, or share out a whole; cutting a blob along wrong edges gives neither.
     spread = total.var() / sizes.var(axis=1).sum()
@@ -91,15 +108,20 @@ def _leaves_a_pedestal(samples: Array, n_sources: int) -> bool:
     return bool(about_origin[n_sources] > 3 * about_mean[n_sources] + 1e-12 * about_origin[0])
 
 
-def _shape(signed: Separation, cone: Cone) -> tuple[float, float]:
-    """The signed sources' median kurtosis, and the highest rank correlation of their sizes."""
-    observations = cone.observations
+def _traits(signed: Separation, observations: Observations) -> Traits:
     columns = slice(None, None, len(observations.valid) // (4 * GLANCE) | 1)
     rows = np.linalg.pinv(signed.mixing[observations.channels]) @ observations.centre(columns)
     rows = rows[:, observations.valid[columns]]
     tails = np.median([kurtosis(row - row.mean()) for row in rows])
+    if len(rows) == 1:
+        return Traits(float(tails), 0, 0, rivals=False)
     ranks = np.abs(rows - np.median(rows, axis=1, keepdims=True)).argsort(axis=1).argsort(axis=1)
-    return float(tails), float(np.abs(np.corrcoef(ranks) - np.eye(len(rows))).max())
+    pairs = np.triu_indices(len(rows), 1)
+    peaking = (ranks >= (1 - PEAKS) * ranks.shape[1]).astype(float)
+    meetings = float(np.median((peaking @ peaking.T)[pairs]) / (PEAKS**2 * ranks.shape[1]))
+    # A few pictures, or a few hundred samples, can avoid each other by chance.
+    rivals = meetings < 0.35 and len(rows) > 3 and ranks.shape[1] >= GLANCE
+    return Traits(float(tails), float(np.abs(np.corrcoef(ranks)[pairs]).max()), meetings, rivals)
 
 
 def _offset(signed: Separation, observations: Observations) -> float:
