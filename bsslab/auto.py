@@ -115,4 +115,7 @@ def _has_flat_direction(problem: Problem) -> bool:
     moments = (white * np.einsum("ij,ij->j", white, white)) @ white.T / count
     # Its eigenvectors are near the sources, even where heavy tails make its eigenvalues noisy.
     least = min(map(kurtosis, np.linalg.eigh(moments)[1].T @ white))
-    return bool(least - 3 < -4 * np.sqrt(24 / count) and n_sources > 1)
+    # Equally flat sources leave those eigenvectors arbitrary. The trace sums all their kurtoses.
+    gaussian = n_sources * (n_sources + 2)
+    flat_on_the_whole = np.trace(moments) - gaussian < -4 * np.sqrt(8 * gaussian / count)
+    return n_sources > 1 and bool(flat_on_the_whole or least - 3 < -4 * np.sqrt(24 / count))

@@ -8,6 +8,7 @@ from bsslab.structure import SIGNIFICANT, is_structured, is_white, kurtosis, nei
 
 MANY_SOURCES = 12
 FEW_SAMPLES = 2048
+FAINT = 0.2  # of the variance
 MATERIAL = 0.02  # of the weakest variance that is kept: a source that is left out spoils the others
 
 
@@ -24,9 +25,14 @@ def count_sources(covariance: Covariance) -> tuple[int, str]:
         found = _fewer_with_unequal_noise(covariance, found, count)
     # The weakest few sources may have like powers by chance, so odd noise must fill more room.
     spare = max(4, rank // 2) if is_structured(weakest) and rank <= 4 * MANY_SOURCES else 2
+    # Noise that is both loud and peaked comes from counting photons. Signed peaks are sources.
+    loud = values[found:rank].sum() > FAINT * values.sum()
+    if spare > 2 and loud and kurtosis(weakest) > 4 and covariance.goes_below_zero():
+        spare = rank
     # A few samples of more data could not show structure that is there.
     blind = len(weakest) < min(total, FEW_SAMPLES)
-    if rank < min(channels, total) - 1 and found > rank - max(4, rank // 2):
+    little_noise = found > rank - max(4, rank // 2) or is_structured(weakest)
+    if rank < min(channels, total) - 1 and little_noise:
         found = rank  # noise would have filled the directions that are empty
     elif not 0 < found <= rank - spare:
         found = rank if blind else _count_structured(covariance, vectors.T[:rank])
@@ -102,7 +108,7 @@ def _fewer_with_few_channels(covariance: Covariance, found: int, count: int) -> 
     noise = fit_noise(covariance, fewer, count)
     misfit = structure.noise_equations(fewer) @ noise
     # A Gaussian source can pass for noise too, but not for faint noise.
-    faint = np.mean(noise / np.diag(covariance.matrix)) < 0.2
+    faint = np.mean(noise / np.diag(covariance.matrix)) < FAINT
     fits = np.mean(misfit**2) < 25 and _leaves_noise(covariance, noise, fewer, count)
     return fewer if faint and fits else found
 

@@ -35,6 +35,9 @@ class Covariance:
             rows -= rows.mean(axis=1, keepdims=True)
         return rows
 
+    def goes_below_zero(self) -> bool:
+        return bool(self._observations.stretches(2**12).min() < 0)
+
     def spectrum(self, weights: Array | None = None) -> tuple[Array, Array]:
         """Eigenvalues, largest first, and eigenvectors, when the channels have these weights."""
         if weights is None or (weights == weights[0]).all():

@@ -49,6 +49,8 @@ def _tile_sums(
     # Every coefficient that stands above the noise gets about the same say.
     evened = energy.values / np.sqrt(energy.local + (8 * noise + 0.05).astype(energy.local.dtype))
     evened *= (energy.local > 4 * noise) & problem.used
+    # Peaks of one sign would otherwise agree everywhere.
+    evened -= evened.sum(axis=1, keepdims=True) / max(1, int(problem.used.sum())) * problem.used
     shape = np.array(problem.transform.shape)
     side = TILE ** (1 / max(1, int(np.sum(shape >= 8))))
     per_tile = partial(np.bincount, problem.transform.tiles(np.ceil(shape / side).astype(int)))

@@ -1,6 +1,7 @@
 """Separate with the defects replaced, unless they prove to have been a source."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -54,5 +55,6 @@ def choose_repair(
         if (checked.flags.counts == found.flags.counts).all():
             return checked.mender, iter(steps)
         mender = checked.mender if checked.flags.touched.any() else None
-        return mender, drive_with(mender)
+        with suppress(RankError):
+            return mender, drive_with(mender)
     return None, drive_with(None)

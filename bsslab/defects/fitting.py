@@ -61,10 +61,10 @@ def suspect(
     samples, scale = observations.stretches(max(FIT_SAMPLES, 20 * size)), observations.scale
     if samples.shape[1] < covariance_of(observations).count:
         samples = np.hstack([samples, extremes.runs.reshape(size, -1)])
-    # A lone photon in a dark channel is no defect.
-    may_be_hot = (glance == glance.min(axis=1, keepdims=True)).mean(axis=1) < 0.5
-    ridge = RIDGE * np.var(samples / scale, axis=1) + 1e-200
     middle = quantiles(glance.astype(float), 0.5).T
+    # In a channel that is mostly at rest, a lone photon or spike is no defect.
+    may_be_hot = (glance == middle).mean(axis=1) < 0.5
+    ridge = RIDGE * np.var(samples / scale, axis=1) + 1e-200
     reach = 3 * quantiles(np.abs(glance - middle), 0.9).T
     mended = samples.clip(middle - reach, middle + reach)
     unsound = (mended != samples) | (samples <= limits[0]) | (samples >= limits[1])

@@ -172,11 +172,10 @@ def _best_floor(problem: Problem, energy: Energy, floor: Array, variance: Array)
     factors = np.array([1 / 1000, 1 / 30, 1, 10] if problem.clustered else [1 / 16, 1 / 4, 1, 4])
     floors = np.clip(floor * factors[:, None, None], LOWEST_FLOOR, 8)
     score, slope = Energy(*(part[None] for part in sample)).attenuated(floors + 2 * variance)
-    slopes, power = slope.sum(axis=2).clip(0), np.vecdot(score, score)
-    information = slopes**2 / power
+    slopes = slope.sum(axis=2)
     if not problem.clustered:  # a floor with few samples under it can look good by chance
-        under = (floors + 2 * variance)[..., 0] * np.maximum(slopes, 2 * power)
-        information *= 1 - 4 / np.sqrt(under + 16)
+        slopes -= 2 * np.sqrt(np.vecdot(slope, slope))
+    information = slopes * np.abs(slopes) / np.vecdot(score, score)
     information[factors == 1] *= 1.1 if problem.clustered else 1.02  # a tie changes nothing
     return floors[information.argmax(axis=0), range(len(floor))]
 
