@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from bsslab.arrays import Array, matrix_power
+from bsslab.arrays import TINY, Array, matrix_power
 from bsslab.nonnegative.cone import check_sign
 from bsslab.nonnegative.recognise import fills_cone, is_nonnegative, is_physical, looks_nonnegative
 from bsslab.planning import Request, plan_nonnegative, plan_signed
@@ -15,8 +15,11 @@ from bsslab.solver import Iterate, Run, drive, finish
 from bsslab.sparse.halves import halves_disagree
 from bsslab.structure import kurtosis
 from bsslab.subspace import RankError
-from bsslab.transforms import Identity
+from bsslab.transforms import Identity, Lapped
 from bsslab.verdict import UNSTABLE
+
+FIRM, CERTAIN = 30, 1e4  # firmnesses that need no second opinion from wavelets, and from ICA
+WAVELETS = ("wavelet", "haar")
 
 
 def drive_request(request: Request, nonnegative: bool | None) -> Iterator[Iterate]:
@@ -47,8 +50,9 @@ def drive_auto(request: Request, may_be_nonnegative: bool) -> Iterator[Iterate]:
 def _with_second_opinions(request: Request, sparse: Run, positive: bool) -> Iterator[Iterate]:
     for current in drive(sparse):
         if current.stop_reason:
-            other = _as_abundances(request, current) if positive else None
-            yield from other or _as_flat_sources(request, current) or [_double_checked(current)]
+            *before, last = _in_wavelets(request, current) or [current]
+            other = _as_abundances(request, last) if positive else None
+            yield from other or _as_flat_sources(request, last) or [*before, _double_checked(last)]
         else:
             yield current
 
@@ -62,6 +66,16 @@ def _double_checked(last: Iterate) -> Iterate:
         if whole and halves_disagree(problem, last.state)
         else last
     )
+
+
+def _in_wavelets(request: Request, sparse: Iterate) -> list[Iterate] | None:
+    """Cosines look sparse when all the sources share one steep spectrum, yet tell none apart."""
+    if not isinstance(sparse.run.problem.transform, Lapped) or sparse.state.firmness > FIRM:
+        return None
+    reason = "cosines are sparser, but wavelets tell the sources apart better"
+    runs = [plan_signed(replace(request, transform=name), transform=reason) for name in WAVELETS]
+    best = max((list(drive(run)) for run in runs), key=lambda steps: steps[-1].state.firmness)
+    return best if best[-1].state.firmness > 2 * sparse.state.firmness else None
 
 
 def _as_abundances(request: Request, sparse: Iterate) -> Iterator[Iterate] | None:
@@ -80,9 +94,8 @@ def _as_flat_sources(request: Request, sparse: Iterate) -> list[Iterate] | None:
     problem = sparse.run.problem
     unstructured = isinstance(problem.transform, Identity)
     # The pixels of photographs are flat too, but too dependent for ICA.
-    if not (unstructured or len(problem.observations.shape) == 1) or not _has_flat_direction(
-        problem
-    ):
+    open_to_doubt = len(problem.observations.shape) == 1 and sparse.state.firmness < CERTAIN
+    if not (unstructured or open_to_doubt) or not _has_flat_direction(problem):
         return None
     reason = "a source is flatter than a Gaussian, so sparsity cannot find it"
     by_ica = replace(request, method="efica", transform="identity")
@@ -101,7 +114,7 @@ def _dependence(samples: Array, mixing: Array) -> float:
     unmixing = np.linalg.pinv(mixing)
     edges = np.quantile(unmixing @ samples, np.linspace(0.002, 0.998, 41), axis=1)
     # Without a least gap, one source with few levels would outweigh all the others.
-    gaps = np.diff(edges, axis=0) + 2e-3 * np.ptp(edges, axis=0)
+    gaps = np.diff(edges, axis=0) + 2e-3 * np.ptp(edges, axis=0) + TINY
     return float(np.log(gaps).mean(axis=0).sum() - np.linalg.slogdet(unmixing)[1])
 
 

@@ -30,7 +30,7 @@ class Problem:
     transform: Transform
     transform_reason: str
     coefficients: Array  # Z, zero over masked samples
-    used: Array  # per column: False over masked or padded samples
+    used: Array  # per column: False over masked or padded samples, and on a seam
     options: Options
     prior: Prior | None = None  # from example spectra
     centre: Array | None = None  # taken from the samples, if they are the coefficients
@@ -143,6 +143,7 @@ def pose(
             # The edge of a padded area is signal; what was copied into a masked one is not.
             known = transform.spread(observations.valid.astype(float))
             coefficients = coefficients * (known >= 0.5 * known.max())
+    used[transform.seams()] = False
     return Problem(
         observations, subspace, samples, transform, reason, coefficients, used, options,
         centre=centre,

@@ -50,6 +50,10 @@ class Transform(ABC):
         """The same transform, for samples of another shape."""
         return type(self)(shape)
 
+    def seams(self) -> list[int]:
+        """The details that see a signal's end beside its start, where all sources jump at once."""
+        return []
+
     def tiles(self, cuts: Array) -> Array:
         """For each detail, the tile that it is centred in, when each axis is cut so many times."""
         centres = [self.spread(axis.ravel() + 0.5) for axis in np.indices(self.shape)]
@@ -151,6 +155,14 @@ class Wavelet(Transform):
 
     def resized(self, shape: tuple[int, ...]) -> Transform:
         return Wavelet(shape, self.wavelet.name, self._asked_levels)
+
+    def seams(self) -> list[int]:
+        reach = self.wavelet.dec_len // 2 - 1
+        # An image's seam jumps differently on each line, and a short signal has nothing to spare.
+        if len(self.shape) > 1 or self.shape[0] < 32 * reach * self.levels:
+            return []
+        indices = [range(band.columns.start, band.columns.stop) for band in self.bands]
+        return [k for band in indices for k in (*band[:reach], *band[::-1][:reach])]
 
     def _filtered(self, grid: Array, inverse: bool) -> Array:
         for axis in self.axes:

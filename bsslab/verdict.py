@@ -68,12 +68,6 @@ def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: A
             f"{subject.format(_listed(empty))} not identifiable: no stronger than the noise. Ask "
             "for fewer sources, or leave n_sources to be estimated.",
         ]
-    if stop_reason == UNSTABLE:
-        return stop_reason, [
-            "The sources are not identifiable: noise nearly hides one direction of the data, and "
-            "its two halves give different mixings. Ask for fewer sources, or give more samples, "
-            "more distinct channels or example spectra."
-        ]
     if problem.prior is not None:
         if problem.prior.trusted:
             return verdict
@@ -94,6 +88,12 @@ def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: A
             f"Sources {_listed(np.unique(pairs))} are not identifiable: other mixes of them fit as "
             "well, as happens with Gaussian sources or with the parts of one larger source. The "
             "rest are unaffected. Give more samples, or try another transform or n_sources.",
+        ]
+    if stop_reason == UNSTABLE:
+        return stop_reason, [
+            "The sources are not identifiable: two halves of the data give different mixings. "
+            "Noise nearly hides one, or two are Gaussian and alike. Ask for fewer sources, or give "
+            "more samples, more distinct channels or example spectra."
         ]
     return stop_reason, advice
 

@@ -2,12 +2,15 @@
 
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter1d
 
-from bsslab import datasets, separate
+from bsslab import SeparationWarning, datasets, separate
 from bsslab.api import last_iterate
+from bsslab.datasets.fields import random_field
 from bsslab.metrics import align, mixing_criterion, nmse, sdr
 from bsslab.transforms import Wavelet
 
@@ -200,3 +203,74 @@ def test_a_noisy_channel_does_not_pass_for_a_spare_source():
     X[0] += 0.2 * np.random.default_rng(0).standard_normal(6000)
     assert separate(X, 3).converged
     assert "no stronger than the noise" in last_iterate(X, 4).result.warnings[0]
+
+
+def mixed(sources, channels, snr, seed, condition=3):
+    mixing = datasets.random_mixing(channels, len(sources), condition, seed)
+    return datasets.mix(sources, mixing, snr, seed)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_peaked_sources_of_like_power_are_not_counted_as_noise(seed):
+    truth = mixed(datasets.spike_sources((10, 4000), 0.05, seed), 10, 40, seed, condition=1.5)
+    assert len(separate(truth.X).sources) == 10
+
+
+def test_smooth_sources_without_noise_are_all_counted():
+    sources = gaussian_filter1d(datasets.spike_sources((12, 50000), 0.02), 1.5)
+    assert len(separate(mixed(sources, 28, np.inf, 0).X).sources) == 12
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_crowded_smooth_peaks_go_to_wavelets(seed):
+    truth = mixed(gaussian_filter1d(datasets.spike_sources((3, 20000), 0.1, seed), 3), 5, 70, seed)
+    assert mixing_criterion(separate(truth.X, 3).mixing, truth.mixing) > 18
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_equally_flat_sources_are_seen_in_few_samples(seed):
+    truth = mixed(np.random.default_rng(seed).uniform(-1, 1, (2, 500)), 5, 50, seed)
+    assert mixing_criterion(separate(truth.X, 2).mixing, truth.mixing) > 12
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_long_staircases_go_to_haar(seed):
+    truth = mixed(datasets.spike_sources((2, 30000), 0.005, seed).cumsum(axis=1), 3, 60, seed)
+    assert mixing_criterion(separate(truth.X, 2).mixing, truth.mixing) > 25
+
+
+@pytest.mark.parametrize(("channels", "count", "seed"), [(6, 6, 14), (3, 3, 94)])
+def test_rare_spikes_without_noise_are_not_repaired_away(channels, count, seed):
+    truth = mixed(datasets.spike_sources((count, 12000), 0.02, seed), channels, np.inf, seed)
+    assert mixing_criterion(separate(truth.X, count).mixing, truth.mixing) > 60
+
+
+def test_peaks_of_one_sign_are_not_called_correlated():
+    sources = np.abs(datasets.spike_sources((2, 4000), 0.2, 1))
+    truth = datasets.mix(sources, datasets.landscape(2).mixing, 35)
+    assert separate(truth.X, 2, nonnegative=False).converged
+
+
+def test_gaussian_fields_with_one_spectrum_are_mostly_flagged():
+    successes = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        truth = mixed([random_field(128, 0.2, rng) for _ in range(3)], 5, 15, seed)
+        with warnings.catch_warnings(action="ignore", category=SeparationWarning):
+            successes += separate(truth.X, 3).converged
+    assert successes < 8
+
+
+def test_the_jump_from_a_signals_end_to_its_start_is_left_out():
+    ramp = np.linspace(0, 1, 4096)[None]
+    wavelet = Wavelet((4096,))
+    details = wavelet.forward(ramp)[0]
+    assert np.abs(details).max() > 0.1
+    assert np.abs(np.delete(details, wavelet.seams())).max() < 1e-9
+
+
+def test_fastica_on_channels_that_are_exactly_uncorrelated():
+    peaks = np.random.default_rng(0).integers(1, 9, (2, 64, 1)) ** 3
+    X = (peaks * np.array([[[1, -1, 0, 0]], [[0, 0, 1, -1]]])).reshape(2, -1)
+    result = separate(X, 2, method="fastica", transform="identity")
+    assert mixing_criterion(result.mixing, np.eye(2)) > 20

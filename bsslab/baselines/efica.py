@@ -9,8 +9,8 @@ from math import gamma
 
 import numpy as np
 
-from bsslab.arrays import Array, matrix_power, nearest_orthogonal, unit_columns
-from bsslab.baselines.libraries import State, fastica, ica_input
+from bsslab.arrays import Array, nearest_orthogonal, unit_columns
+from bsslab.baselines.libraries import State, fastica, whitened
 from bsslab.problem import Problem
 
 GAUSSIAN_LOG_COSH = 0.3745672
@@ -19,10 +19,7 @@ KURTOSES = np.array([gamma(5 / b) * gamma(1 / b) / gamma(3 / b) ** 2 for b in SH
 
 
 def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
-    data = ica_input(problem)
-    data -= data.mean(axis=1, keepdims=True)
-    covariance = data @ data.T / data.shape[1]
-    white, colour = matrix_power(covariance, -0.5) @ data, matrix_power(covariance, 0.5)
+    white, colour = whitened(problem)
     first = fastica(problem, state, rng)
     rotation = nearest_orthogonal(np.linalg.solve(first.mixing, colour))
     rotation = _leave_saddles(rotation, white)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsslab.arrays import Array, unit_columns
+from bsslab.arrays import Array, matrix_power, unit_columns
 from bsslab.problem import Problem
 
 TOLERANCE = 1e-8  # at its default, FastICA sometimes stops on a saddle point
@@ -32,10 +32,13 @@ def fastica(problem: Problem, state: State, rng: np.random.Generator) -> State:
     from sklearn.decomposition import FastICA
     from sklearn.exceptions import ConvergenceWarning
 
-    ica = FastICA(tol=TOLERANCE, max_iter=LIBRARY_ITERATIONS, random_state=_seed(rng))
+    # Its own whitening scales each axis by the sign of its first entry, which on principal
+    # components can be exactly 0.
+    ica = FastICA(whiten=False, tol=TOLERANCE, max_iter=LIBRARY_ITERATIONS, random_state=_seed(rng))
+    white, colour = whitened(problem)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        ica.fit(ica_input(problem).T)
-    return State(unit_columns(ica.mixing_), 0.0, ica.n_iter_ >= LIBRARY_ITERATIONS)
+        ica.fit(white.T)
+    return State(unit_columns(colour @ ica.mixing_), 0.0, ica.n_iter_ >= LIBRARY_ITERATIONS)
 
 
 def picard(problem: Problem, state: State, rng: np.random.Generator) -> State:
@@ -58,6 +61,14 @@ def ica_input(problem: Problem) -> Array:
     """The used coefficients, in float64 and of unit size."""
     coefficients = problem.coefficients[:, problem.used].astype(np.float64)
     return coefficients / coefficients.std()
+
+
+def whitened(problem: Problem) -> tuple[Array, Array]:
+    """The centred input with unit covariance, and the matrix that undoes that."""
+    data = ica_input(problem)
+    data -= data.mean(axis=1, keepdims=True)
+    covariance = data @ data.T / data.shape[1]
+    return matrix_power(covariance, -0.5) @ data, matrix_power(covariance, 0.5)
 
 
 def _seed(rng: np.random.Generator) -> int:

@@ -121,7 +121,8 @@ def _traits(signed: Separation, observations: Observations) -> Traits:
     meetings = float(np.median((peaking @ peaking.T)[pairs]) / (PEAKS**2 * ranks.shape[1]))
     # A few pictures, or a few hundred samples, can avoid each other by chance.
     rivals = meetings < 0.35 and len(rows) > 3 and ranks.shape[1] >= GLANCE
-    return Traits(float(tails), float(np.abs(np.corrcoef(ranks)[pairs]).max()), meetings, rivals)
+    dependence = float(np.abs(np.triu(np.corrcoef(ranks), 1)).max())
+    return Traits(float(tails), dependence, meetings, rivals)
 
 
 def _offset(signed: Separation, observations: Observations) -> float:

@@ -1,4 +1,4 @@
-"""Where noise nearly hides a direction, check that two halves of the data tell the same story."""
+"""Where the answer rests on little, check that two halves of the data tell the same story."""
 
 from dataclasses import replace
 
@@ -10,13 +10,16 @@ from bsslab.problem import Problem
 from bsslab.sparse import newton
 
 DROWNED = 0.7  # the noise's share of the power in some direction
+LOOSE = 2.0  # a pair's firmness, which a few loud coefficients can raise this far by chance
 AGREEMENT = 11.0  # dB of C_A between the halves
-STRETCHES = (64, 251)  # coefficients; one way of halving can agree by chance
+# Coefficients, out of step with any frame. One way of halving can agree by chance.
+STRETCHES = (61, 251)
 STEPS = 8
 
 
 def halves_disagree(problem: Problem, state: newton.State) -> bool:
-    if problem.n_sources == 1 or newton.noise_shares(problem, state.noise)[0][-1] < DROWNED:
+    drowned = newton.noise_shares(problem, state.noise)[0][-1] >= DROWNED
+    if problem.n_sources == 1 or not (drowned or (problem.clustered and state.firmness < LOOSE)):
         return False
     ranks = np.cumsum(problem.used)
     for stretch in STRETCHES:

@@ -45,6 +45,7 @@ class State(NamedTuple):
     damping: float = 1.0
     debiasing: bool = True
     change: float = np.inf  # the expected next step, in standard errors of the estimate
+    firmness: float = np.inf  # of the loosest pair: 1 if turning it changes nothing
 
     @property
     def mixing(self) -> Array:
@@ -103,9 +104,12 @@ def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
     tunings_left = 0 if tuned and remaining < 30 else max(0, state.tunings_left - 1)
     unmixing = unmixing - damping * newton @ unmixing
     change = np.inf if tunings_left else remaining
+    firmness = across * across.T / (along * along.T)
+    np.fill_diagonal(firmness, np.inf)
     return State(
-        unmixing, floor, noise, signal, newton, tunings_left, damping, state.debiasing, change
-    )
+        unmixing, floor, noise, signal, newton, tunings_left, damping, state.debiasing, change,
+        firmness.min(),
+    )  # fmt: skip
 
 
 def resumed(state: State) -> State:
