@@ -67,7 +67,7 @@ def fit_ge(samples: ArrayLike, method: str = "ml") -> GEFit:
     step, unit = _grid_step(sizes), float(sizes.max())
     # Off a grid, repeated zeros come from flat or padded areas, and would pull β towards 0.
     flat = sizes < 1e-10 * unit
-    zeros = 0.0 if step or flat.sum() < 2 else float(flat.mean())
+    zeros = 0.0 if step or np.count_nonzero(flat) < 2 else float(flat.mean())
     if zeros:
         sizes = _checked_sizes(sizes[~flat])
     if method == "moments":
@@ -76,7 +76,7 @@ def fit_ge(samples: ArrayLike, method: str = "ml") -> GEFit:
         sizes = step * np.rint(sizes / step)
         logs, covariance = _by_rounded_likelihood(sizes / unit, step / unit)
     else:
-        logs, covariance = _by_likelihood(sizes / unit)
+        logs, covariance = _by_likelihood(sizes, unit)
     alpha, beta = np.exp(logs) * (unit, 1)
     alpha_std, beta_std = np.sqrt(np.diag(covariance) / len(sizes)) * (alpha, beta)
     return GEFit(
@@ -91,10 +91,11 @@ def _checked_sizes(samples: ArrayLike) -> Array:
     values = np.asarray(visible, float).ravel()
     if len(values) < FEWEST_SAMPLES:
         raise ValueError(f"There are {len(values)} samples. A fit needs at least {FEWEST_SAMPLES}.")
-    if not np.isfinite(values).all():
+    low, high = values.min(), values.max()
+    if not np.isfinite([low, high]).all():
         bad = np.count_nonzero(~np.isfinite(values))
         raise ValueError(f"{bad} samples are NaN or infinite. Pass samples[np.isfinite(samples)].")
-    if values.min() == values.max():
+    if low == high:
         raise ValueError(
             "The samples are constant, so they have no shape. Check how they were made."
         )
@@ -103,9 +104,9 @@ def _checked_sizes(samples: ArrayLike) -> Array:
 
 def _grid_step(sizes: Array) -> float:
     """The spacing of the grid on which all the sizes lie, up to floating-point error, or 0."""
-    error = 1e-6 * float(sizes[:: len(sizes) // 4096 | 1].mean() or sizes.mean())
     glance = np.sort(sizes[:: len(sizes) // 4096 | 1])
-    if np.mean(np.diff(glance) <= error) < 0.05:
+    error = 1e-6 * float(glance.mean() or sizes.mean())
+    if np.count_nonzero(np.diff(glance) <= error) < 0.05 * (len(glance) - 1):
         return 0.0
     gaps = np.diff(np.unique(sizes), prepend=0)
     step = gaps[gaps > 100 * error].min(initial=np.inf)
@@ -117,20 +118,22 @@ def _grid_step(sizes: Array) -> float:
     return 0.0
 
 
-def _by_likelihood(sizes: Array) -> tuple[Array, Array]:
+def _by_likelihood(sizes: Array, unit: float) -> tuple[Array, Array]:
     """For each β the best α is explicit, which leaves one equation in β."""
     from scipy.special import digamma, zeta
 
-    logs = np.log(sizes[sizes > 0])
-    powers = np.empty_like(logs)
+    sizes = sizes / unit
+    spread = np.log(sizes @ sizes * len(sizes) / sizes.sum() ** 2)
+    logs = np.log(sizes if sizes.min() > 0 else sizes[sizes > 0])
+    powers = sizes[: len(logs)]  # fresh memory would cost as much as the fit
 
+    @cache
     def profile(beta: float) -> tuple[float, float]:
         """log α, and the likelihood's slope in log β."""
         total = np.exp(np.multiply(logs, beta, out=powers), out=powers).sum()
         log_alpha = np.log(beta * total / len(sizes)) / beta
         return log_alpha, 1 + digamma(1 / beta) / beta + log_alpha - powers @ logs / total
 
-    spread = np.log(sizes @ sizes * len(sizes) / sizes.sum() ** 2)
     guess = _root(lambda b: lgamma(3 / b) + lgamma(1 / b) - 2 * lgamma(2 / b) - spread)
     beta = _root(lambda beta: profile(beta)[1], near=guess)
     shifted = digamma(1 + 1 / beta)
@@ -205,6 +208,6 @@ def _root(falling: Callable[[float], float | Array], near: float = 1.0) -> float
     inner, factor = near, 1.03 if value(near) > 0 else 1 / 1.03
     while (outer := min(max(inner * factor, SHAPES[0]), SHAPES[1])) != inner:
         if value(inner) * value(outer) <= 0:
-            return float(brentq(value, inner, outer, xtol=1e-6))
+            return float(brentq(value, inner, outer, xtol=1e-5))
         inner, factor = outer, factor**3
     return inner
