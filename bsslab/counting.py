@@ -31,7 +31,7 @@ def count_sources(covariance: Covariance) -> tuple[int, str]:
         spare = rank
     # A few samples of more data could not show structure that is there.
     blind = len(weakest) < min(total, FEW_SAMPLES)
-    little_noise = found > rank - max(4, rank // 2) or is_structured(weakest)
+    little_noise = found > rank - max(4, rank // 2) or (loud and is_structured(weakest))
     if rank < min(channels, total) - 1 and little_noise:
         found = rank  # noise would have filled the directions that are empty
     elif not 0 < found <= rank - spare:
@@ -39,7 +39,10 @@ def count_sources(covariance: Covariance) -> tuple[int, str]:
     if not blind and rank < channels:
         # Copied or interpolated channels share their noise, which then varies with the direction.
         fewer = _count_structured(covariance, vectors.T[:found])
-        if fewer < min(found, rank - 1) and values[fewer] < 5 * values[rank - 1]:
+        clear = int(np.sum(values > 5 * values[rank - 1]))
+        if found < rank and is_structured(weakest):  # structure then tells nothing
+            fewer = clear or fewer
+        if clear <= fewer < min(found, rank - 1):
             found = fewer
     elif not blind and (channels - found) ** 2 < 3 * channels <= 12 * MANY_SOURCES:
         found = _fewer_with_few_channels(covariance, found, count)

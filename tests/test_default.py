@@ -274,3 +274,9 @@ def test_fastica_on_channels_that_are_exactly_uncorrelated():
     X = (peaks * np.array([[[1, -1, 0, 0]], [[0, 0, 1, -1]]])).reshape(2, -1)
     result = separate(X, 2, method="fastica", transform="identity")
     assert mixing_criterion(result.mixing, np.eye(2)) > 20
+
+
+def test_copied_channels_with_peaked_noise_are_not_sources():
+    clean = mixed(datasets.ge_sources((3, 8000), 0.5), 20, np.inf, 0).X
+    X = clean + 0.02 * np.random.default_rng(0).standard_t(3, clean.shape)
+    assert len(separate(np.vstack([X, X[:3]]), repair=False).sources) == 3
