@@ -18,32 +18,27 @@ def count_sources(covariance: Covariance) -> tuple[int, str]:
     values, vectors = covariance.spectrum()
     # Noise that is smooth, or strong in only a few places, has in effect fewer samples.
     (weakest,) = covariance.along(vectors.T[rank - 1 : rank])
-    memory, unevenness = neighbour_correlation(weakest), max(1, kurtosis(weakest) / 3)
+    memory, tails, odd = neighbour_correlation(weakest), kurtosis(weakest), is_structured(weakest)
+    unevenness = max(1, tails / 3)
     count = max(int(total * ((1 - memory**2) / (1 + memory**2)) ** 2 / unevenness), channels + 1)
     found = above_noise(values[:rank], count)
     if rank == channels:
         found = _fewer_with_unequal_noise(covariance, found, count)
     # The weakest few sources may have like powers by chance, so odd noise must fill more room.
-    spare = max(4, rank // 2) if is_structured(weakest) and rank <= 4 * MANY_SOURCES else 2
+    spare = max(4, rank // 2) if odd and rank <= 4 * MANY_SOURCES else 2
     # Noise that is both loud and peaked comes from counting photons. Signed peaks are sources.
     loud = values[found:rank].sum() > FAINT * values.sum()
-    if spare > 2 and loud and kurtosis(weakest) > 4 and covariance.goes_below_zero():
+    if spare > 2 and loud and tails > 4 and covariance.goes_below_zero():
         spare = rank
     # A few samples of more data could not show structure that is there.
     blind = len(weakest) < min(total, FEW_SAMPLES)
-    little_noise = found > rank - max(4, rank // 2) or (loud and is_structured(weakest))
+    little_noise = found > rank - max(4, rank // 2) or (loud and odd)
     if rank < min(channels, total) - 1 and little_noise:
         found = rank  # noise would have filled the directions that are empty
     elif not 0 < found <= rank - spare:
         found = rank if blind else _count_structured(covariance, vectors.T[:rank])
     if not blind and rank < channels:
-        # Copied or interpolated channels share their noise, which then varies with the direction.
-        fewer = _count_structured(covariance, vectors.T[:found])
-        clear = int(np.sum(values > 5 * values[rank - 1]))
-        if found < rank and is_structured(weakest):  # structure then tells nothing
-            fewer = clear or fewer
-        if clear <= fewer < min(found, rank - 1):
-            found = fewer
+        found = _fewer_with_copied_channels(covariance, found, odd)
     elif not blind and (channels - found) ** 2 < 3 * channels <= 12 * MANY_SOURCES:
         found = _fewer_with_few_channels(covariance, found, count)
     reason = (
@@ -100,6 +95,17 @@ def _fewer_with_unequal_noise(covariance: Covariance, found: int, count: int) ->
             lone = sum(kurtosis(row) > 12 for row in covariance.along(np.eye(channels)[loud]))
             return max(candidate, min(candidate + lone, found))
     return found
+
+
+def _fewer_with_copied_channels(covariance: Covariance, found: int, odd_noise: bool) -> int:
+    """Copied or interpolated channels share their noise, which then varies with the direction."""
+    rank, (values, vectors) = covariance.rank, covariance.spectrum()
+    clear = int(np.sum(values > 5 * values[rank - 1]))
+    if odd_noise and clear and found < rank:  # structure then tells nothing
+        fewer = clear
+    else:
+        fewer = _count_structured(covariance, vectors.T[:found])
+    return fewer if clear <= fewer < min(found, rank - 1) else found
 
 
 def _fewer_with_few_channels(covariance: Covariance, found: int, count: int) -> int:
