@@ -49,7 +49,7 @@ def serving(folder, command):
     log = folder / "server.log"
     with log.open("w") as output:
         server = subprocess.Popen(
-            command,
+            [*command, f"--port={free_port()}"],
             cwd=folder, env=environment, stdout=output, stderr=output, stdin=subprocess.DEVNULL,
         )  # fmt: skip
     try:
@@ -66,6 +66,12 @@ def serving(folder, command):
             server.wait(30)
         finally:
             server.kill()
+
+
+def free_port():
+    """Two servers that start together may both pick Jupyter's usual port, and one then quits."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def listening(port):
@@ -104,6 +110,15 @@ def new_page(browser, size=(1280, 1100)):
     return page
 
 
+def kernel_ready(page, notebook):
+    """Wait for the kernel of the notebook in front: JupyterLab drops what is run before that.
+
+    The toolbar's dot will not do, since it reads "idle" before there is a kernel.
+    """
+    bar = page.locator("#jp-main-statusbar", has_text=notebook)
+    bar.get_by_text(re.compile(r"\| Idle")).wait_for()
+
+
 def at_rest(page):
     """Wait until the lab's run has ended or is paused."""
     page.locator(".bsslab-status:not(.bsslab-busy)").wait_for(state="attached")
@@ -120,7 +135,7 @@ def running_cell(browser, link, folder, source, ready=".bsslab"):
     page = new_page(browser)
     try:
         page.goto(f"{origin}/lab/workspaces/{name}/tree/{name}.ipynb?token={token}")
-        page.get_by_text(re.compile(r"\| Idle")).wait_for()
+        kernel_ready(page, f"{name}.ipynb")
         page.locator(".jp-Cell .cm-content").first.click()
         page.began = time.perf_counter()
         page.keyboard.press("Control+Enter")

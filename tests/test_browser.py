@@ -18,6 +18,7 @@ from tests.browser import (
     chromium,
     dashboard,
     jupyter,
+    kernel_ready,
     new_page,
     running_cell,
     use_theme,
@@ -143,10 +144,8 @@ def test_the_link_needs_its_token_and_leads_to_lesson_one_which_runs(site):
     page.goto(link)
     expect(page.get_by_role("heading", name="start here")).to_be_visible()
     page.get_by_role("link", name="1. Mixtures, and how to undo them").click()
-    title = page.get_by_role("heading", name="1. Mixtures, and how to undo them")
-    expect(title).to_be_visible()
-    lesson = page.locator(".jp-NotebookPanel", has=title)
-    expect(lesson.locator("[data-status=idle]").first).to_be_attached()
+    expect(page.get_by_role("heading", name="1. Mixtures, and how to undo them")).to_be_visible()
+    kernel_ready(page, "01-mixtures.ipynb")
     page.locator(".lm-MenuBar-itemLabel", has_text="Run").click()
     page.locator(".lm-Menu-itemLabel", has_text=re.compile("^Run All Cells$")).click()
     expect(page.locator(".bsslab-status", has_text="converged")).to_have_count(2)
