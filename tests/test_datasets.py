@@ -21,6 +21,13 @@ def test_ge_sources_follow_their_law(beta):
     assert kstest(datasets.ge_sources((1, 20000), beta)[0], law.cdf).statistic < 0.02
 
 
+@pytest.mark.parametrize("seed", [0, 7])
+def test_the_noise_is_not_a_copy_of_sources_drawn_from_the_same_seed(seed):
+    sources = np.random.default_rng(seed).normal(size=(2, 5000))
+    noise = datasets.mix(sources, np.eye(2), 10, seed).X - sources
+    assert np.abs(np.corrcoef(sources, noise)[:2, 2:]).max() < 0.05
+
+
 def test_the_condition_number_is_near_the_one_asked():
     assert np.linalg.cond(datasets.random_mixing(20, 5, 10)) == pytest.approx(10, rel=0.1)
 

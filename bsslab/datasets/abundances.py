@@ -4,7 +4,7 @@ import numpy as np
 
 from bsslab.arrays import Array, unit_columns
 from bsslab.datasets.fields import coordinates, random_field
-from bsslab.datasets.mixtures import Mixture, Seed, generator, mix, unit_power
+from bsslab.datasets.mixtures import Mixture, Seed, generator, mix, scene_noise, unit_power
 
 
 def tumours(
@@ -26,7 +26,8 @@ def tumours(
     peaks = rng.permutation([7, 14, 26]) * rng.uniform(0.9, 1.1, 3)
     time = np.arange(1, 41)[:, None] / peaks
     curves = unit_columns((time * np.exp(1 - time)) ** rng.uniform(2, 3, 3))
-    return mix(unit_power(np.array(maps)) * brightness[:, None, None], curves, snr, seed, "poisson")
+    sources = unit_power(np.array(maps)) * brightness[:, None, None]
+    return mix(sources, curves, snr, scene_noise(seed), "poisson")
 
 
 def landscape(
@@ -43,7 +44,7 @@ def landscape(
     cover = np.exp(3 * np.array([random_field(64, 0.3, rng) for _ in range(n_sources)]))
     sources = cover / cover.sum(axis=0) * np.exp(0.15 * random_field(64, 0.1, rng))
     sources[-1] /= 5
-    mixture = mix(sources, spectra, snr, seed)
+    mixture = mix(sources, spectra, snr, scene_noise(seed))
     ripples = np.cos(np.pi * bands[:, 0] * np.arange(1, 5)) * np.sqrt(0.5)
     amounts = sources[:, None] * rng.normal(size=(n_sources, 4, 64, 64))
     departures = np.tensordot(spectra[:, :, None] * ripples[:, None], amounts)
@@ -55,7 +56,7 @@ def reaction(*, snr: float = 35, seed: Seed = 0) -> Mixture:
     rng, bins = generator(seed, 7), np.linspace(0, 1, 600)[:, None, None]
     offsets = (bins - rng.uniform(0.05, 0.95, (3, 7))) / rng.uniform(0.004, 0.015, (3, 7))
     spectra = (rng.uniform(0.2, 1, (3, 7)) * np.exp(-(offsets**2) / 2)).sum(axis=-1).T
-    return mix(spectra, _concentrations(np.linspace(0.2, 5, 30)), snr, seed)
+    return mix(spectra, _concentrations(np.linspace(0.2, 5, 30)), snr, scene_noise(seed))
 
 
 def _concentrations(time: Array, first: float = 1.0, second: float = 0.5) -> Array:

@@ -11,6 +11,7 @@ from bsslab.datasets.mixtures import (
     mix,
     mixing_from_angles,
     random_mixing,
+    scene_noise,
     spike_sources,
     unit_power,
 )
@@ -43,7 +44,7 @@ def example(
     else:
         raise ValueError(f"There is no example {name!r}. Choose from: {', '.join(EXAMPLES)}.")
     mixing = random_mixing(6, count, 2, seed) if angles is None else mixing_from_angles(*angles)
-    return mix(unit_power(sources), mixing, snr, seed)
+    return mix(unit_power(sources), mixing, snr, scene_noise(seed))
 
 
 def spike_pair(
@@ -55,4 +56,4 @@ def spike_pair(
     """
     sources = spike_sources((2, 500), density, seed)
     mixing = mixing_from_angles(45 - angle / 2, 45 + angle / 2)
-    return mix(0.3 * sources / np.abs(sources).max(), mixing, snr, seed)
+    return mix(0.3 * sources / np.abs(sources).max(), mixing, snr, scene_noise(seed))

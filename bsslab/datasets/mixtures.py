@@ -35,7 +35,7 @@ def mix(
         raise ValueError(
             f"mixing has shape {mixing.shape}. It needs {len(sources)} columns, one per source."
         )
-    clean, rng = np.tensordot(mixing, sources, 1), generator(seed, 0)
+    clean, rng = np.tensordot(mixing, sources, 1), generator(seed, 8)
     if noise == "gaussian":
         noise_std = float(np.sqrt(np.mean(clean**2)) * 10 ** (-snr / 20))
         return Mixture(
@@ -88,3 +88,8 @@ def unit_power(sources: Array) -> Array:
 def generator(seed: Seed, stream: int) -> np.random.Generator:
     # With one stream, sources and noise drawn from the same seed would be the same numbers.
     return np.random.default_rng([seed, stream] if isinstance(seed, int | np.integer) else seed)
+
+
+def scene_noise(seed: Seed) -> np.random.Generator:
+    """Stream 0 is NumPy's default_rng(seed), so it is safe only on the package's own sources."""
+    return generator(seed, 0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bsslab.datasets.bundled import photos
-from bsslab.datasets.mixtures import Mixture, mix
+from bsslab.datasets.mixtures import Mixture, mix, scene_noise
 
 MIXINGS = {
     2: [[0.9088, 0.4928], [0.4172, 0.8702]],
@@ -17,4 +17,5 @@ def photo_pair(
     """Two real photos in grey levels from 0 to 255, in a simulated mixture with the paper's A."""
     if channels not in MIXINGS:
         raise ValueError(f"The paper's mixtures have 2 or 3 channels, not {channels!r}.")
-    return mix(255 * photos(*names, size=size), np.array(MIXINGS[channels]), snr, seed)
+    sources = 255 * photos(*names, size=size)
+    return mix(sources, np.array(MIXINGS[channels]), snr, scene_noise(seed))

@@ -4,7 +4,7 @@ import numpy as np
 
 from bsslab.arrays import Array, unit_columns
 from bsslab.datasets.fields import coordinates, random_field
-from bsslab.datasets.mixtures import Mixture, Seed, generator, mix, unit_power
+from bsslab.datasets.mixtures import Mixture, Seed, generator, mix, scene_noise, unit_power
 
 COMPONENTS = ("synchrotron", "thermal", "red-shifted iron", "blue-shifted iron")
 ENERGIES = np.linspace(1, 8, 260)  # keV
@@ -26,7 +26,8 @@ def remnant(
     if not 1 <= n_sources <= len(COMPONENTS):
         raise ValueError(f"A remnant has 1 to {len(COMPONENTS)} components, not {n_sources}.")
     maps = remnant_maps(size, correlation, seed)[:n_sources]
-    return mix(maps, remnant_spectra(1, channels, seed)[0, :, :n_sources], snr, seed, noise)
+    spectra = remnant_spectra(1, channels, seed)[0, :, :n_sources]
+    return mix(maps, spectra, snr, scene_noise(seed), noise)
 
 
 def remnant_maps(size: int = 128, correlation: float = 0.5, seed: Seed = 0) -> Array:

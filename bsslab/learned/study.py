@@ -9,6 +9,7 @@ from bsslab import datasets
 from bsslab.api import iterate, last_iterate
 from bsslab.arrays import Array, unit_columns
 from bsslab.datasets import Mixture
+from bsslab.datasets.mixtures import scene_noise
 from bsslab.learned.simulation import shift_spectra
 from bsslab.metrics import align
 from bsslab.result import Separation
@@ -40,7 +41,7 @@ def trial(
         sources = datasets.ge_sources((mixing.shape[1], SAMPLES), BETA, seed)
     else:
         sources = datasets.remnant_maps(MAP_SIZE, correlation, seed)
-    return datasets.mix(sources, shift_spectra(mixing, shift), snr, seed)
+    return datasets.mix(sources, shift_spectra(mixing, shift), snr, scene_noise(seed))
 
 
 def error(result: Separation, truth: Mixture) -> float:
