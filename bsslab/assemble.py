@@ -44,7 +44,8 @@ def assemble(
     noise = state.noise if hasattr(state, "noise") else channel_noise(problem, unmixing)
     thresholded = state.sources[order] if hasattr(state, "sources") else None
     verdict = judge_factors(stop_reason, params, thresholded, problem.whitening @ state.mixing)
-    verdict = judge_sparsity(verdict, problem, unmixing[order], noise)
+    firmness = np.broadcast_to(getattr(state, "firmness", np.inf), unmixing.shape)[order][:, order]
+    verdict = judge_sparsity(verdict, problem, unmixing[order], noise, firmness)
     if params["method"] == "newton":
         verdict = judge_independence(verdict, problem, unmixing[order], noise)
     stop_reason, advice = verdict

@@ -2,23 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, combinations
 
 import numpy as np
 
-from bsslab.arrays import TINY, Array, matrix_power
+from bsslab.flat import has_flat_direction, mutual_information
 from bsslab.nonnegative.cone import check_sign
 from bsslab.nonnegative.recognise import fills_cone, is_nonnegative, is_physical, looks_nonnegative
 from bsslab.planning import Request, plan_nonnegative, plan_signed
-from bsslab.problem import Problem
+from bsslab.recurrence import chance_pairs
 from bsslab.solver import Iterate, Run, drive, finish
 from bsslab.sparse.halves import halves_disagree
-from bsslab.structure import kurtosis
 from bsslab.subspace import RankError
 from bsslab.transforms import Identity, Lapped
 from bsslab.verdict import UNSTABLE
 
 FIRM, CERTAIN = 30, 1e4  # firmnesses that need no second opinion from wavelets, and from ICA
+BIASES_ICA = 0.05  # the noise's share of the power in some direction
 WAVELETS = ("wavelet", "haar")
 
 
@@ -70,12 +70,16 @@ def _double_checked(last: Iterate) -> Iterate:
 
 def _in_wavelets(request: Request, sparse: Iterate) -> list[Iterate] | None:
     """Cosines look sparse when all the sources share one steep spectrum, yet tell none apart."""
-    if not isinstance(sparse.run.problem.transform, Lapped) or sparse.state.firmness > FIRM:
+    if not isinstance(sparse.run.problem.transform, Lapped) or _firmness(sparse) > FIRM:
         return None
     reason = "cosines are sparser, but wavelets tell the sources apart better"
     runs = [plan_signed(replace(request, transform=name), transform=reason) for name in WAVELETS]
-    best = max((list(drive(run)) for run in runs), key=lambda steps: steps[-1].state.firmness)
-    return best if best[-1].state.firmness > 2 * sparse.state.firmness else None
+    best = max((list(drive(run)) for run in runs), key=lambda steps: _firmness(steps[-1]))
+    return best if _firmness(best[-1]) > 2 * _firmness(sparse) else None
+
+
+def _firmness(sparse: Iterate) -> float:
+    return float(sparse.state.firmness.min())
 
 
 def _as_abundances(request: Request, sparse: Iterate) -> Iterator[Iterate] | None:
@@ -91,44 +95,32 @@ def _as_abundances(request: Request, sparse: Iterate) -> Iterator[Iterate] | Non
 
 def _as_flat_sources(request: Request, sparse: Iterate) -> list[Iterate] | None:
     """Square waves and uniform noise are flatter than a Gaussian, and ICA finds them better."""
-    problem = sparse.run.problem
+    problem, noise = sparse.run.problem, sparse.state.noise
     unstructured = isinstance(problem.transform, Identity)
     # The pixels of photographs are flat too, but too dependent for ICA.
-    open_to_doubt = len(problem.observations.shape) == 1 and sparse.state.firmness < CERTAIN
-    if not (unstructured or open_to_doubt) or not _has_flat_direction(problem):
+    open_to_doubt = len(problem.observations.shape) == 1 and _firmness(sparse) < CERTAIN
+    if not (unstructured or open_to_doubt) or not has_flat_direction(problem):
         return None
-    reason = "a source is flatter than a Gaussian, so sparsity cannot find it"
-    by_ica = replace(request, method="efica", transform="identity")
-    steps = list(drive(plan_signed(by_ica, method=reason, transform="ICA works on the samples")))
+    tones = isinstance(problem.transform, Lapped) and _firmness(sparse) > FIRM
+    if tones and problem.noise_share(noise) > BIASES_ICA:
+        return None
+
+    def by_ica(method: str) -> list[Iterate]:
+        reason = "a source is flatter than a Gaussian, so sparsity cannot find it"
+        on_samples = replace(request, method=method, transform="identity")
+        run = plan_signed(on_samples, method=reason, transform="ICA works on the samples")
+        return list(drive(run))
+
+    steps = by_ica("efica")
     # A smooth signal has few independent samples, so ICA can win by chance; not in every part.
     samples = problem.samples[:, problem.observations.live]
-    gains = [
-        _dependence(part, sparse.state.mixing) - _dependence(part, steps[-1].state.mixing)
-        for part in np.array_split(samples, 1 if unstructured else 3, axis=1)
-    ]
-    return steps if min(gains) > 0 else None
-
-
-def _dependence(samples: Array, mixing: Array) -> float:
-    """The mutual information of the sources, up to a constant, from the gaps between quantiles."""
-    unmixing = np.linalg.pinv(mixing)
-    edges = np.quantile(unmixing @ samples, np.linspace(0.002, 0.998, 41), axis=1)
-    # Without a least gap, one source with few levels would outweigh all the others.
-    gaps = np.diff(edges, axis=0) + 2e-3 * np.ptp(edges, axis=0) + TINY
-    return float(np.log(gaps).mean(axis=0).sum() - np.linalg.slogdet(unmixing)[1])
-
-
-def _has_flat_direction(problem: Problem) -> bool:
-    """Whether some direction has clearly negative kurtosis, by the fourth-moment matrix."""
-    live = np.flatnonzero(problem.observations.live)
-    samples = problem.samples.take(live[:: len(live) // 8192 | 1], axis=1)
-    samples = samples - samples.mean(axis=1, keepdims=True)
-    n_sources, count = samples.shape
-    white = matrix_power(samples @ samples.T / count, -0.5) @ samples
-    moments = (white * np.einsum("ij,ij->j", white, white)) @ white.T / count
-    # Its eigenvectors are near the sources, even where heavy tails make its eigenvalues noisy.
-    least = min(map(kurtosis, np.linalg.eigh(moments)[1].T @ white))
-    # Equally flat sources leave those eigenvectors arbitrary. The trace sums all their kurtoses.
-    gaussian = n_sources * (n_sources + 2)
-    flat_on_the_whole = np.trace(moments) - gaussian < -4 * np.sqrt(8 * gaussian / count)
-    return n_sources > 1 and bool(flat_on_the_whole or least - 3 < -4 * np.sqrt(24 / count))
+    for part in np.array_split(samples, 1 if unstructured else 3, axis=1):
+        own, other = (mutual_information(part, last.state.mixing) for last in (sparse, steps[-1]))
+        if own <= other:
+            return None
+    problem = steps[-1].run.problem
+    if problem.subspace.noise is not None and problem.noise_share(noise) > BIASES_ICA:
+        steps = by_ica("noisy_ica")
+    pairs = list(combinations(range(problem.n_sources), 2))
+    unmixing = np.linalg.pinv(steps[-1].state.mixing)
+    return None if chance_pairs(problem, unmixing, noise, pairs) else steps

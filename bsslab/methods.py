@@ -9,7 +9,7 @@ import numpy as np
 
 from bsslab.arrays import Array
 from bsslab.assemble import assemble, lift_mixing
-from bsslab.baselines import efica, libraries, rna
+from bsslab.baselines import efica, libraries, noisy_ica, rna
 from bsslab.nonnegative import assemble as cone_results
 from bsslab.nonnegative import palm as cone_palm
 from bsslab.options import Options
@@ -66,6 +66,9 @@ METHODS: dict[str, Method] = {
     "fastica": Method("FastICA", libraries.init, libraries.fastica),
     "picard": Method("Picard", libraries.init, libraries.picard),
     "efica": Method("EFICA", libraries.init, efica.step),
+    "noisy_ica": Method(
+        "Noisy ICA", noisy_ica.init, noisy_ica.step, assemble, ("tol",), 500, {"tol": 1e-5}
+    ),
     "rna": Method("RNA", rna.init, rna.step, assemble, ("tol",), 500, {"tol": 1e-5}),
 }  # fmt: skip
 

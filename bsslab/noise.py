@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from bsslab.arrays import TINY, Array, gram, quantiles
+from bsslab.arrays import TINY, Array, gram, matrix_power, quantiles
 from bsslab.local import Energy, local_energy
 from bsslab.problem import Problem
 
@@ -55,6 +55,14 @@ def channel_noise(problem: Problem, unmixing: Array, energy: Energy | None = Non
         if np.sum((design @ own - observed) ** 2) < misfit / 3:
             levels = own
     return ceiling * levels / max(1, (gains**2 @ levels).max())
+
+
+def signal_covariance(total: Array, of_noise: Array) -> Array:
+    """The covariance less the noise's, which may take at most 90% of any direction."""
+    whiten = matrix_power(total, -0.5)
+    share, axes = np.linalg.eigh(whiten @ of_noise @ whiten)
+    colour = np.linalg.solve(whiten, axes)
+    return np.asarray((colour * np.maximum(1 - share, 0.1)) @ colour.T)
 
 
 def _posterior_mean(design: Array, observed: Array, mean: Array, std: Array) -> Array:

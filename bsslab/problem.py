@@ -78,6 +78,11 @@ class Problem:
         """The covariance in the subspace of noise with these variances per channel."""
         return (self.subspace.projector * noise) @ self.subspace.projector.T
 
+    def noise_share(self, noise: Array) -> float:
+        """That noise's share of the power, in the direction where it is largest."""
+        white = self.whitening @ self.noise_covariance(noise) @ self.whitening
+        return float(np.linalg.eigvalsh(white)[-1])
+
     def band_mad(self, rows: Array) -> Array:
         """The MAD of each row in each band, as sources × bands; one column unless `per_scale`."""
         levels = [mad(rows.take(columns, axis=1)) for columns in self._mad_columns]

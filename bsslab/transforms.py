@@ -5,6 +5,7 @@ a coarse remainder. White noise of variance 1 has variance 1 in every band.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -220,12 +221,17 @@ class Starlet(Transform):
 
 
 class Lapped(Transform):
-    """The orthonormal lapped cosine transform (MDCT, sine window) along the last axis."""
+    """The orthonormal lapped cosine transform (MDCT, sine window) along the last axis.
+
+    Its frames are odd at their end, so all drifting sources would seem to jump together where the
+    signal stops. With `even_end` the last frame is a DCT-II, which sees no jump.
+    """
 
     name = "lapped"
 
-    def __init__(self, shape: tuple[int, ...], frame: int = 512) -> None:
+    def __init__(self, shape: tuple[int, ...], frame: int = 512, even_end: bool = True) -> None:
         super().__init__(shape)
+        self.even_end = even_end
         self.frame = min(frame + frame % 2, shape[-1] + shape[-1] % 2)
         self._blocks = [1] * (len(shape) - 1) + [self.frame]
         size = prod(shape[:-1]) * (shape[-1] + -shape[-1] % self.frame)
@@ -235,13 +241,13 @@ class Lapped(Transform):
         from scipy.fft import dct
 
         frames = self._fold(self._frames(rows).copy(), direction=1)
-        return dct(frames, type=4, norm="ortho").reshape(len(rows), -1), rows[:, :0]
+        return self._per_frame(dct, frames).reshape(len(rows), -1), rows[:, :0]
 
     def inverse(self, details: Array, coarse: Array | None = None) -> Array:
         from scipy.fft import idct
 
         frames = details.reshape(len(details), *self.shape[:-1], -1, self.frame)
-        samples = self._fold(idct(frames, type=4, norm="ortho"), direction=-1)
+        samples = self._fold(self._per_frame(idct, frames), direction=-1)
         lines = samples.reshape(*frames.shape[:-2], -1)
         return lines[..., : self.shape[-1]].reshape(len(details), -1)
 
@@ -249,11 +255,17 @@ class Lapped(Transform):
         return np.repeat(self._frames(weights[None]).mean(axis=-1), self.frame)
 
     def resized(self, shape: tuple[int, ...]) -> Transform:
-        return Lapped(shape, self.frame)
+        return Lapped(shape, self.frame, self.even_end)
 
     def _frames(self, rows: Array) -> Array:
         padded = _pad(self._grid(rows), self._blocks)
         return padded.reshape(*padded.shape[:-1], -1, self.frame)
+
+    def _per_frame(self, cosines: Callable[..., Array], frames: Array) -> Array:
+        turned = cosines(frames, type=4, norm="ortho")
+        if self.even_end:
+            turned[..., -1, :] = cosines(frames[..., -1, :], type=2, norm="ortho")
+        return turned
 
     def _fold(self, frames: Array, direction: int) -> Array:
         """Rotate, in place, the pairs of samples that mirror each other across a frame edge."""

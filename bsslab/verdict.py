@@ -8,9 +8,11 @@ from bsslab.arrays import Array, unit_columns
 from bsslab.dependence import correlated_pairs
 from bsslab.identifiability import ambiguous_pairs, noise_only
 from bsslab.problem import Problem
+from bsslab.recurrence import chance_pairs
 from bsslab.spectra import light_up_together
 
 COLLAPSED = 0.03  # least singular value of the whitened mixing; uncorrelated sources give 1
+LOOSE = 10  # a pair's firmness, which a few loud coefficients can raise this far by chance
 
 UNSTABLE = "not identifiable"  # as the solver reports it, when halves of the data disagree
 CORRELATED, TOO_FEW = "correlated sources", "too few sources"
@@ -49,7 +51,9 @@ def too_few(advice: list[str], n_sources: int) -> Verdict:
     ]
 
 
-def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: Array) -> Verdict:
+def judge_sparsity(
+    verdict: Verdict, problem: Problem, unmixing: Array, noise: Array, firmness: Array
+) -> Verdict:
     """Add the faults of a separation that rests on sparsity alone."""
     stop_reason, advice = verdict
     if stop_reason not in ("converged", "max_iter", UNSTABLE):
@@ -82,7 +86,8 @@ def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: A
                 "The sources are not identifiable without them: they are correlated, which biases "
                 "a blind mixing.",
             ]
-    if pairs := ambiguous_pairs(problem, unmixing):
+    loose = [(i, j) for i, j in np.argwhere(np.triu(firmness < LOOSE))]
+    if pairs := ambiguous_pairs(problem, unmixing) + chance_pairs(problem, unmixing, noise, loose):
         return "not identifiable", [
             *advice,
             f"Sources {_listed(np.unique(pairs))} are not identifiable: other mixes of them fit as "
@@ -92,8 +97,8 @@ def judge_sparsity(verdict: Verdict, problem: Problem, unmixing: Array, noise: A
     if stop_reason == UNSTABLE:
         return stop_reason, [
             "The sources are not identifiable: two halves of the data give different mixings. "
-            "Noise nearly hides one, or two are Gaussian and alike. Ask for fewer sources, or give "
-            "more samples, more distinct channels or example spectra."
+            "Noise nearly hides one. Ask for fewer sources, or give more samples, more distinct "
+            "channels or example spectra."
         ]
     return stop_reason, advice
 

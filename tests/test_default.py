@@ -2,17 +2,17 @@
 
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter1d
+from scipy.signal import lfilter
 
-from bsslab import SeparationWarning, datasets, separate
+from bsslab import datasets, separate
 from bsslab.api import last_iterate
 from bsslab.datasets.fields import random_field
 from bsslab.metrics import align, mixing_criterion, nmse, sdr
-from bsslab.transforms import Wavelet
+from bsslab.transforms import Lapped, Wavelet
 
 THREE_PHOTOS = datasets.photos("camera", "astronaut", "gravel")
 
@@ -251,14 +251,40 @@ def test_peaks_of_one_sign_are_not_called_correlated():
     assert separate(truth.X, 2, nonnegative=False).converged
 
 
-def test_gaussian_fields_with_one_spectrum_are_mostly_flagged():
+ALIKE = {
+    "fields": lambda rng: [random_field(128, 0.2, rng) for _ in range(3)],
+    "fields and a photo": lambda rng: [
+        *(random_field(128, 0.2, rng) for _ in range(2)),
+        THREE_PHOTOS[0],
+    ],
+    "walks": lambda rng: rng.normal(size=(2, 8000)).cumsum(axis=1),
+    "hums": lambda rng: lfilter([1], [1, -1.7, 0.9], rng.normal(size=(2, 8000))),
+}
+
+
+@pytest.mark.parametrize("kind", ALIKE)
+def test_gaussian_sources_with_one_spectrum_are_flagged(kind):
     successes = 0
     for seed in range(20):
-        rng = np.random.default_rng(seed)
-        truth = mixed([random_field(128, 0.2, rng) for _ in range(3)], 5, 15, seed)
-        with warnings.catch_warnings(action="ignore", category=SeparationWarning):
-            successes += separate(truth.X, 3).converged
-    assert successes < 8
+        sources = ALIKE[kind](np.random.default_rng(seed))
+        truth = mixed(sources, 5, (15, 40)[seed % 2], seed)
+        successes += last_iterate(truth.X, len(sources)).result.converged
+    assert successes <= 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_does_not_bias_the_mixing_of_flat_sources(seed):
+    sources = np.random.default_rng(seed).uniform(-1, 1, (3, 30_000))
+    truth = datasets.mix(sources, datasets.random_mixing(6, 3, 10, seed), 15, seed)
+    default, plain = (separate(truth.X, 3, method=name).mixing for name in ("auto", "efica"))
+    assert mixing_criterion(default, truth.mixing) > mixing_criterion(plain, truth.mixing) + 4
+
+
+@pytest.mark.parametrize("channels", [3, 6])
+def test_noisy_tones_stay_with_cosines_though_their_values_are_flat(channels):
+    tones = np.sin(np.arange(8000) * np.array([[0.11], [0.37], [0.83]]))
+    truth = datasets.mix(tones, datasets.random_mixing(channels, 3), 10)
+    assert mixing_criterion(separate(truth.X, 3).mixing, truth.mixing) > 20
 
 
 def test_the_jump_from_a_signals_end_to_its_start_is_left_out():
@@ -267,6 +293,11 @@ def test_the_jump_from_a_signals_end_to_its_start_is_left_out():
     details = wavelet.forward(ramp)[0]
     assert np.abs(details).max() > 0.1
     assert np.abs(np.delete(details, wavelet.seams())).max() < 1e-9
+
+
+def test_cosines_see_no_jump_at_a_signals_end():
+    details = Lapped((2048,)).forward(np.ones((1, 2048)))[0].reshape(4, 512)
+    assert np.abs(details[:, 64:]).max() < 1e-3 * np.abs(details).max()
 
 
 def test_fastica_on_channels_that_are_exactly_uncorrelated():

@@ -12,7 +12,7 @@ import pytest
 import bsslab
 from bsslab import SeparationWarning, datasets, iterate, mapped, separate
 from bsslab.large import blocks
-from bsslab.metrics import mixing_criterion, sdr
+from bsslab.metrics import align, mixing_criterion, sdr
 from bsslab.nonnegative.solve import solve_nonnegative
 from bsslab.transforms import Wavelet
 
@@ -47,7 +47,8 @@ def assert_as_good(truth, data=None, within=1.0, **settings):
 def test_a_sample_of_an_eighth_loses_nothing():
     whole, result = assert_as_good(TRUTH, X + np.arange(6, dtype=np.float32)[:, None, None])
     assert "refined on all 121303" in result.params["why"]["blockwise"]
-    np.testing.assert_allclose(result.mixing, whole.mixing, atol=2e-3)
+    matched = align(result.mixing, whole.mixing).columns(result.mixing)  # the variances are tied
+    np.testing.assert_allclose(matched, whole.mixing, atol=2e-3)
     np.testing.assert_allclose(result.offset, whole.offset, atol=1e-3)
     np.testing.assert_allclose(result.noise_std, whole.noise_std, rtol=1e-4)
     assert result.sources.dtype == np.float32
@@ -93,7 +94,8 @@ def test_a_source_in_one_small_corner_is_found(monkeypatch, seed):
     sources = datasets.ge_sources((3, 600, 800), 0.7, seed)
     sources[2, :-15] = sources[2, :, :-15] = 0
     truth = datasets.mix(sources * [[[1]], [[1]], [[40]]], TRUTH.mixing, snr=30)
-    assert_as_good(truth, within=2, seed=seed)
+    # Stopping within the default two standard errors moves either score by up to 3 dB.
+    assert_as_good(truth, within=2, seed=seed, tol=0.05)
 
 
 def test_masks_padding_and_dead_channels():
@@ -122,6 +124,13 @@ def test_all_the_data_decides_what_is_identifiable():
     assert by_blocks(nearly_gaussian(1.9), method="newton").converged
     with pytest.warns(SeparationWarning, match="not identifiable"):
         by_blocks(nearly_gaussian(2), method="newton")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_long_random_walks_are_not_identifiable(seed):
+    walks = np.random.default_rng(seed).normal(size=(2, 600_000)).cumsum(axis=1)
+    with pytest.warns(SeparationWarning, match="not identifiable"):
+        by_blocks(datasets.mix(walks, datasets.random_mixing(4, 2), 70, seed).X, n_sources=2)
 
 
 @pytest.mark.parametrize("shape", [(40,), (33, 47), (5, 9001), (20, 37, 41), (3001, 18)])

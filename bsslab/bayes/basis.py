@@ -51,7 +51,8 @@ class Basis:
             return cls(shape, Cosine(shape) if name == "cosine" else Identity(shape))
         if name == "lapped":
             frame = Lapped(shape).frame
-            return cls(shape, Lapped((*shape[:-1], shape[-1] + -shape[-1] % frame), frame))
+            whole = (*shape[:-1], shape[-1] + -shape[-1] % frame)
+            return cls(shape, Lapped(whole, frame, even_end=False))  # the basis of saved chains
         plain = Wavelet(shape, name)
         block = 2**plain.levels
         padded = [size + -size % block * (a + 1 in plain.axes) for a, size in enumerate(shape)]

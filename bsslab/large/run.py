@@ -122,6 +122,14 @@ def _refined(last: Iterate) -> Iterator[Iterate]:
 def _averaged(first: Iterate, request: Request, mosaics: Iterator[Observations]) -> Iterate:
     """The mean of fits to disjoint samples has about the variance of one fit to them all."""
     problem, params, found = first.run.problem, first.run.params, [first.mixing]
+    unmixing = np.linalg.pinv(first.mixing[problem.observations.channels])
+
+    def energies(mosaic: Observations) -> Array:
+        """A column is known as well as its source is strong, and later draws may be emptier."""
+        sources = mosaic.project(unmixing)
+        return np.asarray(np.vecdot(sources, sources)[None])
+
+    weights = [energies(problem.observations)]
     request = replace(request, n_sources=problem.n_sources, method=params["method"])
     for mosaic in mosaics:
         again = replace(request, observations=mosaic)
@@ -133,11 +141,12 @@ def _averaged(first: Iterate, request: Request, mosaics: Iterator[Observations])
             continue
         if other.stop_reason == "converged":
             found.append(align(other.mixing, first.mixing).columns(other.mixing))
+            weights.append(energies(mosaic))
         del again, other, mosaic  # before the next one is read
     # A fit that fell into another minimum is an outlier, and gets no say.
     distance = np.linalg.norm(found - np.median(found, axis=0), axis=1, keepdims=True)
     near = distance <= 3 * np.median(distance, axis=0)
-    mixing = (found * near).sum(axis=0)[problem.observations.channels]
+    mixing = (found * near * weights).sum(axis=0)[problem.observations.channels]
     if isinstance(problem, Cone):
         mixing = unit_columns(mixing / problem.channel_noise[:, None])
     else:

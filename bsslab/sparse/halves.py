@@ -1,4 +1,4 @@
-"""Where the answer rests on little, check that two halves of the data tell the same story."""
+"""Where noise nearly hides a source, check that two halves of the data tell the same story."""
 
 from dataclasses import replace
 
@@ -10,7 +10,6 @@ from bsslab.problem import Problem
 from bsslab.sparse import newton
 
 DROWNED = 0.7  # the noise's share of the power in some direction
-LOOSE = 2.0  # a pair's firmness, which a few loud coefficients can raise this far by chance
 AGREEMENT = 11.0  # dB of C_A between the halves
 # Coefficients, out of step with any frame. One way of halving can agree by chance.
 STRETCHES = (61, 251)
@@ -18,8 +17,7 @@ STEPS = 8
 
 
 def halves_disagree(problem: Problem, state: newton.State) -> bool:
-    drowned = newton.noise_shares(problem, state.noise)[0][-1] >= DROWNED
-    if problem.n_sources == 1 or not (drowned or (problem.clustered and state.firmness < LOOSE)):
+    if problem.n_sources == 1 or problem.noise_share(state.noise) < DROWNED:
         return False
     ranks = np.cumsum(problem.used)
     for stretch in STRETCHES:

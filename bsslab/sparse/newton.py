@@ -20,7 +20,7 @@ import numpy as np
 from bsslab.arrays import TINY, Array, gram, matrix_power, unit_columns
 from bsslab.denoise import predict_noise
 from bsslab.local import Energy, local_energy
-from bsslab.noise import channel_noise
+from bsslab.noise import channel_noise, signal_covariance
 from bsslab.problem import Problem
 from bsslab.sparse.axes import axes_rotation, noisy_axes_rotation
 from bsslab.sparse.pairs import solve_pairs
@@ -45,7 +45,7 @@ class State(NamedTuple):
     damping: float = 1.0
     debiasing: bool = True
     change: float = np.inf  # the expected next step, in standard errors of the estimate
-    firmness: float = np.inf  # of the loosest pair: 1 if turning it changes nothing
+    firmness: Array = np.array(np.inf)  # of each pair: 1 if turning it changes nothing
 
     @property
     def mixing(self) -> Array:
@@ -57,12 +57,12 @@ def init(problem: Problem, rng: np.random.Generator) -> State:
     if noise is None:  # the weakest principal direction gives a first idea of it
         principal = np.linalg.eigh(problem.covariance)[1].T @ problem.whitening
         noise = channel_noise(problem, principal)
-    signal = _signal_covariance(problem, noise)
+    signal = signal_covariance(problem.covariance, problem.noise_covariance(noise))
     unmixing = np.linalg.inv(starting_mixing(problem, rng, default="pca"))
     if problem.options.start is None or isinstance(problem.options.start, str):
         unmixing = matrix_power(unmixing @ signal @ unmixing.T, -0.5) @ unmixing
         white = unmixing.astype(problem.coefficients.dtype) @ problem.coefficients
-        noisy = noise_shares(problem, noise)[0][-1] > NOISY
+        noisy = problem.noise_share(noise) > NOISY
         unmixing = (noisy_axes_rotation if noisy else axes_rotation)(white) @ unmixing
     floor = np.full((n_sources, 1), 0.01 if problem.clustered else 0.25)
     return State(unmixing, floor, noise, signal, np.zeros((n_sources, n_sources)))
@@ -79,7 +79,7 @@ def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
     energy = local_energy(problem, unmixing)
     if state.tunings_left and problem.subspace.noise is None:
         noise = channel_noise(problem, unmixing, energy)
-        signal = _signal_covariance(problem, noise)
+        signal = signal_covariance(problem.covariance, problem.noise_covariance(noise))
     covariance = unmixing @ problem.noise_covariance(noise) @ unmixing.T
     if state.tunings_left:
         floor = _best_floor(problem, energy, floor, np.diag(covariance)[:, None])
@@ -108,7 +108,7 @@ def step(problem: Problem, state: State, rng: np.random.Generator) -> State:
     np.fill_diagonal(firmness, np.inf)
     return State(
         unmixing, floor, noise, signal, newton, tunings_left, damping, state.debiasing, change,
-        firmness.min(),
+        firmness,
     )  # fmt: skip
 
 
@@ -182,15 +182,3 @@ def _best_floor(problem: Problem, energy: Energy, floor: Array, variance: Array)
     information = slopes * np.abs(slopes) / np.vecdot(score, score)
     information[factors == 1] *= 1.1 if problem.clustered else 1.02  # a tie changes nothing
     return floors[information.argmax(axis=0), range(len(floor))]
-
-
-def noise_shares(problem: Problem, noise: Array) -> tuple[Array, Array]:
-    """The noise's share of the power along some whitened axes, least first, and those axes."""
-    return np.linalg.eigh(problem.whitening @ problem.noise_covariance(noise) @ problem.whitening)
-
-
-def _signal_covariance(problem: Problem, noise: Array) -> Array:
-    """The covariance less the noise's, which may take at most 90% of any direction."""
-    share, axes = noise_shares(problem, noise)
-    colour = np.linalg.solve(problem.whitening, axes)
-    return (colour * np.maximum(1 - share, 0.1)) @ colour.T

@@ -1,0 +1,77 @@
+"""Do a pair's axes recur from one part of the data to the next?
+
+Where coefficients come in groups they are not independent. One loud place, such as a drift or an
+image's seam, can then show axes that Gaussian sources do not have, but the other parts disagree.
+"""
+
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from bsslab.arrays import TINY, Array
+from bsslab.local import local_energy
+from bsslab.problem import Problem
+
+PARTS = 16
+SIGNIFICANT = 3.0  # standard errors
+ABOVE_NOISE = 8  # a place with this many times the noise's energy gets half a say
+MOST_BALANCINGS, BALANCED = 12, 1.05  # and a ratio of powers
+
+
+def chance_pairs(
+    problem: Problem, unmixing: Array, noise: Array, pairs: list[tuple[int, int]]
+) -> list[tuple[int, int]]:
+    """Those of these pairs whose axes may be chance."""
+    if not pairs or not problem.clustered:
+        return []
+    sums = partial(_part_sums, unmixing, noise, pairs)
+    totals, squares, counts = problem.pooled(sums) if problem.pooled else sums(problem)
+    total, shares = totals.sum(axis=1), counts[0].real / counts[0].real.sum()
+    scatter = np.sum(np.abs(totals - np.outer(total, shares)) ** 2, axis=1)
+    filled = np.count_nonzero(shares)
+    variance = np.maximum(scatter * filled / max(filled - 1, 1), squares.real.sum(axis=1))
+    return list(compress(pairs, np.abs(total.real) < SIGNIFICANT * np.sqrt(variance / 2)))
+
+
+def _part_sums(
+    unmixing: Array, noise: Array, pairs: list[tuple[int, int]], problem: Problem
+) -> Array:
+    """For each pair and part: the sum of the terms, that of their squares, and their number."""
+    variances = np.vecdot(unmixing @ problem.covariance, unmixing)
+    unmixing = unmixing / np.sqrt(variances + TINY)[:, None]
+    covariance = unmixing @ problem.noise_covariance(noise) @ unmixing.T
+    energy, used = local_energy(problem, unmixing), np.flatnonzero(problem.used)
+    per_part = partial(np.bincount, _parts(problem)[used], minlength=PARTS)
+    sums = []
+    for pair in map(list, pairs):
+        values, local = (part[pair].take(used, axis=1) for part in energy[:2])
+        terms = _fourfold(values, local, covariance[np.ix_(pair, pair)])
+        total = per_part(terms.real) + 1j * per_part(terms.imag)
+        sums.append([total, per_part(np.abs(terms) ** 2), per_part()])
+    return np.swapaxes(sums, 0, 1)
+
+
+def _fourfold(values: Array, local: Array, noise: Array) -> Array:
+    """Terms of argument 4θ, with the noise's bias taken away and about equal say for all places."""
+    gains, squares = np.ones(2, values.dtype), values * values
+    # Equal variances may rest on a few loud coefficients, so balance the weighted ones.
+    for balancings_left in reversed(range(MOST_BALANCINGS)):
+        scaled = noise * np.sqrt(np.outer(gains, gains))
+        weight = 1 / (gains @ local + float(ABOVE_NOISE * np.linalg.eigvalsh(scaled)[1] + 1e-6))
+        power = np.abs(squares @ weight - np.diag(noise) * weight.sum()) * gains + TINY
+        if power.max() < BALANCED * power.min() or not balancings_left:
+            break
+        gains = (gains * power.mean() / power.clip(power.max() / 20)).astype(values.dtype)
+    first, second = np.sqrt(gains)[:, None] * values
+    square = (first + 1j * second) ** 2
+    bias = complex(scaled[0, 0] - scaled[1, 1], 2 * scaled[0, 1])
+    return np.asarray(((square - 6 * bias) * square + 3 * bias**2) * weight**2)
+
+
+def _parts(problem: Problem) -> Array:
+    """The run of samples that each coefficient describes. Long frames are cut by frequency too."""
+    transform, size = problem.transform, len(problem.observations.valid)
+    if len(transform.bands) == 1:
+        return np.arange(len(problem.used)) * PARTS // len(problem.used)
+    return (transform.spread(np.arange(size) / size) * PARTS).astype(int)
