@@ -25,31 +25,39 @@ def chance_pairs(
     """Those of these pairs whose axes may be chance."""
     if not pairs or not problem.clustered:
         return []
-    sums = partial(_part_sums, unmixing, noise, pairs)
-    totals, squares, counts = problem.pooled(sums) if problem.pooled else sums(problem)
-    total, shares = totals.sum(axis=1), counts[0].real / counts[0].real.sum()
-    scatter = np.sum(np.abs(totals - np.outer(total, shares)) ** 2, axis=1)
-    filled = np.count_nonzero(shares)
-    variance = np.maximum(scatter * filled / max(filled - 1, 1), squares.real.sum(axis=1))
-    return list(compress(pairs, np.abs(total.real) < SIGNIFICANT * np.sqrt(variance / 2)))
+    evidence = _evidence(_part_sums(unmixing, noise, pairs, problem))
+    if problem.pooled is not None:  # only what the sample leaves in doubt is worth a pass
+        if not (pairs := list(compress(pairs, evidence < SIGNIFICANT + 1))):
+            return []
+        evidence = _evidence(problem.pooled(partial(_part_sums, unmixing, noise, pairs)))
+    return list(compress(pairs, evidence < SIGNIFICANT))
+
+
+def _evidence(sums: Array) -> Array:
+    """In standard errors: from the scatter of the parts, but at least that of the terms."""
+    counts, totals, squares = sums[0, :-1].real, sums[1:, :-1], sums[1:, -1].real
+    total, filled = totals.sum(axis=1), np.count_nonzero(counts)
+    scatter = np.sum(np.abs(totals - np.outer(total, counts / counts.sum())) ** 2, axis=1)
+    variance = np.maximum(scatter * filled / max(filled - 1, 1), squares) / 2
+    return np.asarray(np.abs(total.real) / np.sqrt(variance + TINY))
 
 
 def _part_sums(
     unmixing: Array, noise: Array, pairs: list[tuple[int, int]], problem: Problem
 ) -> Array:
-    """For each pair and part: the sum of the terms, that of their squares, and their number."""
+    """The size of each part; then for each pair, its terms summed by part, and their energy."""
     variances = np.vecdot(unmixing @ problem.covariance, unmixing)
     unmixing = unmixing / np.sqrt(variances + TINY)[:, None]
     covariance = unmixing @ problem.noise_covariance(noise) @ unmixing.T
-    energy, used = local_energy(problem, unmixing), np.flatnonzero(problem.used)
-    per_part = partial(np.bincount, _parts(problem)[used], minlength=PARTS)
-    sums = []
+    energy = local_energy(problem, unmixing)
+    values, local = (rows.compress(problem.used, axis=1) for rows in energy[:2])
+    per_part = partial(np.bincount, _parts(problem)[problem.used], minlength=PARTS)
+    sums = [np.append(per_part(), 0)]
     for pair in map(list, pairs):
-        values, local = (part[pair].take(used, axis=1) for part in energy[:2])
-        terms = _fourfold(values, local, covariance[np.ix_(pair, pair)])
-        total = per_part(terms.real) + 1j * per_part(terms.imag)
-        sums.append([total, per_part(np.abs(terms) ** 2), per_part()])
-    return np.swapaxes(sums, 0, 1)
+        terms = _fourfold(values[pair], local[pair], covariance[np.ix_(pair, pair)])
+        totals = per_part(terms.real) + 1j * per_part(terms.imag)
+        sums.append(np.append(totals, np.vdot(terms, terms)))
+    return np.array(sums)
 
 
 def _fourfold(values: Array, local: Array, noise: Array) -> Array:
