@@ -17,7 +17,7 @@ from bsslab.options import Options
 from bsslab.prox import mad
 from bsslab.spectra import Prior
 from bsslab.subspace import Subspace
-from bsslab.transforms import Identity, Transform
+from bsslab.transforms import Identity, Lapped, Transform
 
 MAD_SAMPLES = 1024  # per band: the MAD is then good to 4%, and costs less than a step
 
@@ -71,7 +71,10 @@ class Problem:
         if persistence > max(0.05, 4 / np.sqrt(len(size) + 1)):
             return True
         # Noise may drown the finest band; bands of unequal power are groups as well.
-        power = [np.var(self.coefficients[:, b.columns]) for b in self.transform.bands]
+        groups = [self.coefficients[:, band.columns] for band in self.transform.bands]
+        if isinstance(self.transform, Lapped):  # its one band holds every frequency
+            groups = np.array_split(groups[0].reshape(-1, self.transform.frame), 4, axis=1)
+        power = [np.var(group) for group in groups]
         return bool(max(power) > 4 * min(power))
 
     def noise_covariance(self, noise: Array) -> Array:
