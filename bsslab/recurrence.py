@@ -15,6 +15,7 @@ from bsslab.problem import Problem
 
 PARTS = 16
 SIGNIFICANT = 3.0  # standard errors
+MODEL_ERROR = 0.02  # of the terms' size: an error in the noise's level does not average out
 ABOVE_NOISE = 8  # a place with this many times the noise's energy gets half a say
 MOST_BALANCINGS, BALANCED = 12, 1.05  # and a ratio of powers
 
@@ -35,28 +36,28 @@ def chance_pairs(
 
 def _evidence(sums: Array) -> Array:
     """In standard errors: from the scatter of the parts, but at least that of the terms."""
-    counts, totals, squares = sums[0, :-1].real, sums[1:, :-1], sums[1:, -1].real
+    counts, totals, (squares, sizes) = sums[0, :-2].real, sums[1:, :-2], sums[1:, -2:].real.T
     total, filled = totals.sum(axis=1), np.count_nonzero(counts)
     scatter = np.sum(np.abs(totals - np.outer(total, counts / counts.sum())) ** 2, axis=1)
-    variance = np.maximum(scatter * filled / max(filled - 1, 1), squares) / 2
-    return np.asarray(np.abs(total.real) / np.sqrt(variance + TINY))
+    error = np.sqrt(np.maximum(scatter * filled / max(filled - 1, 1), squares) / 2)
+    return np.asarray(np.abs(total.real) / np.maximum(error, MODEL_ERROR * sizes + TINY))
 
 
 def _part_sums(
     unmixing: Array, noise: Array, pairs: list[tuple[int, int]], problem: Problem
 ) -> Array:
-    """The size of each part; then for each pair, its terms summed by part, and their energy."""
+    """A row of the parts' sizes. Then per pair: its terms t summed by part, Σ|t|² and Σ|t|."""
     variances = np.vecdot(unmixing @ problem.covariance, unmixing)
     unmixing = unmixing / np.sqrt(variances + TINY)[:, None]
     covariance = unmixing @ problem.noise_covariance(noise) @ unmixing.T
     energy = local_energy(problem, unmixing)
     values, local = (rows.compress(problem.used, axis=1) for rows in energy[:2])
     per_part = partial(np.bincount, _parts(problem)[problem.used], minlength=PARTS)
-    sums = [np.append(per_part(), 0)]
+    sums = [np.append(per_part(), [0, 0])]
     for pair in map(list, pairs):
         terms = _fourfold(values[pair], local[pair], covariance[np.ix_(pair, pair)])
         totals = per_part(terms.real) + 1j * per_part(terms.imag)
-        sums.append(np.append(totals, np.vdot(terms, terms)))
+        sums.append(np.append(totals, [np.vdot(terms, terms), np.abs(terms).sum()]))
     return np.array(sums)
 
 
