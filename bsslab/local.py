@@ -35,13 +35,14 @@ def local_energy(problem: Problem, unmixing: Array) -> Energy:
         # Two 3-point means per axis: 5×5 in an image. A line takes 9 in a row.
         line = len(strides) == 1
         offsets = [stride * step for stride in strides for step in (1, 3 if line else 1)]
-        pooled = _sum_neighbours(squares[:, columns], offsets)
+        pooled = sum_neighbours(squares[:, columns], offsets)
         np.multiply(pooled, 3.0 ** -len(offsets), out=local[:, columns])
         squares[:, columns] *= 2 / 9 if line else 2 / 3 ** len(strides)
     return Energy(values, local, squares)
 
 
-def _sum_neighbours(rows: Array, offsets: list[int]) -> Array:
+def sum_neighbours(rows: Array, offsets: list[int]) -> Array:
+    """For each offset in turn, add to every value the two that are so far from it."""
     # Shifting one flat array is several times faster than a filter per axis. It joins the end of
     # a line to the next line, which blurs a weight there and biases nothing.
     size, margin = rows.shape[1], sum(offsets)

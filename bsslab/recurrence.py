@@ -10,13 +10,14 @@ from itertools import compress
 import numpy as np
 
 from bsslab.arrays import TINY, Array
-from bsslab.local import local_energy
+from bsslab.local import local_energy, sum_neighbours
 from bsslab.problem import Problem
 
 PARTS = 16
 SIGNIFICANT = 3.0  # standard errors
 MODEL_ERROR = 0.02  # of the terms' size: an error in the noise's level does not average out
 ABOVE_NOISE = 8  # a place with this many times the noise's energy gets half a say
+NEIGHBOURS_SAY = 0.1
 MOST_BALANCINGS, BALANCED = 12, 1.05  # and a ratio of powers
 
 
@@ -75,7 +76,11 @@ def _fourfold(values: Array, local: Array, noise: Array) -> Array:
     first, second = np.sqrt(gains)[:, None] * values
     square = (first + 1j * second) ** 2
     bias = complex(scaled[0, 0] - scaled[1, 1], 2 * scaled[0, 1])
-    return np.asarray(((square - 6 * bias) * square + 3 * bias**2) * weight**2)
+    doubled = (square - bias) * weight
+    # Gaussian sources with unlike spectra show their axes mostly in that neighbours agree.
+    around = sum_neighbours(doubled[None], [1, 3, 9])[0] - doubled
+    alone = ((square - 6 * bias) * square + 3 * bias**2) * weight**2
+    return np.asarray(alone + NEIGHBOURS_SAY * doubled * around)
 
 
 def _parts(problem: Problem) -> Array:

@@ -272,6 +272,18 @@ def test_gaussian_sources_with_one_spectrum_are_flagged(kind):
     assert successes <= 2
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_gaussian_sources_with_unlike_spectra_are_not_flagged(seed):
+    white = np.random.default_rng(seed).normal(size=(2, 8000))
+    sources = [
+        lfilter([1], [1, -memory], row) for memory, row in zip((0.9, 0.3), white, strict=True)
+    ]
+    truth = mixed(sources, 4, 30, seed)
+    result = separate(truth.X, 2)
+    assert result.converged
+    assert mixing_criterion(result.mixing, truth.mixing) > 12
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_noise_does_not_bias_the_mixing_of_flat_sources(seed):
     sources = np.random.default_rng(seed).uniform(-1, 1, (3, 30_000))
