@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, combinations
+from itertools import chain
 
 import numpy as np
 
@@ -114,13 +114,17 @@ def _as_flat_sources(request: Request, sparse: Iterate) -> list[Iterate] | None:
     steps = by_ica("efica")
     # A smooth signal has few independent samples, so ICA can win by chance; not in every part.
     samples = problem.samples[:, problem.observations.live]
-    for part in np.array_split(samples, 1 if unstructured else 3, axis=1):
-        own, other = (mutual_information(part, last.state.mixing) for last in (sparse, steps[-1]))
-        if own <= other:
-            return None
+    gain = min(
+        mutual_information(part, sparse.state.mixing)
+        - mutual_information(part, steps[-1].state.mixing)
+        for part in np.array_split(samples, 1 if unstructured else 3, axis=1)
+    )
+    if gain <= 0:
+        return None
     problem = steps[-1].run.problem
     if problem.subspace.noise is not None and problem.noise_share(noise) > BIASES_ICA:
         steps = by_ica("noisy_ica")
-    pairs = list(combinations(range(problem.n_sources), 2))
     unmixing = np.linalg.pinv(steps[-1].state.mixing)
-    return None if chance_pairs(problem, unmixing, noise, pairs) else steps
+    # A few periods of a wave hardly recur, but ICA gains far more on them than on a drift.
+    credit = np.full_like(unmixing, 1 + 5 * gain / len(unmixing))
+    return None if len(chance_pairs(problem, unmixing, noise, credit)) else steps

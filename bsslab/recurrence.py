@@ -5,7 +5,6 @@ image's seam, can then show axes that Gaussian sources do not have, but the othe
 """
 
 from functools import partial
-from itertools import compress
 
 import numpy as np
 
@@ -14,25 +13,28 @@ from bsslab.local import local_energy, sum_neighbours
 from bsslab.problem import Problem
 
 PARTS = 16
-SIGNIFICANT = 3.0  # standard errors
+SIGNIFICANT, ENOUGH_CREDIT = 3.3, 2.3  # standard errors
 MODEL_ERROR = 0.02  # of the terms' size: an error in the noise's level does not average out
 ABOVE_NOISE = 8  # a place with this many times the noise's energy gets half a say
 NEIGHBOURS_SAY = 0.1
 MOST_BALANCINGS, BALANCED = 12, 1.05  # and a ratio of powers
 
 
-def chance_pairs(
-    problem: Problem, unmixing: Array, noise: Array, pairs: list[tuple[int, int]]
-) -> list[tuple[int, int]]:
-    """Those of these pairs whose axes may be chance."""
-    if not pairs or not problem.clustered:
-        return []
+def chance_pairs(problem: Problem, unmixing: Array, noise: Array, credit: Array) -> Array:
+    """The pairs whose axes may be chance, a row each.
+
+    `credit` is what the solver's own fit says for each pair, counted in standard errors.
+    """
+    pairs = np.argwhere(np.triu(credit < ENOUGH_CREDIT, 1))
+    if not len(pairs) or not problem.clustered:
+        return pairs[:0]
+    needed = SIGNIFICANT - credit[*pairs.T]
     evidence = _evidence(_part_sums(unmixing, noise, pairs, problem))
-    if problem.pooled is not None:  # only what the sample leaves in doubt is worth a pass
-        if not (pairs := list(compress(pairs, evidence < SIGNIFICANT + 1))):
-            return []
-        evidence = _evidence(problem.pooled(partial(_part_sums, unmixing, noise, pairs)))
-    return list(compress(pairs, evidence < SIGNIFICANT))
+    # Only what a sample leaves in doubt is worth a pass over all the data.
+    if problem.pooled is not None and (doubtful := evidence < needed + 1).any():
+        sums = problem.pooled(partial(_part_sums, unmixing, noise, pairs[doubtful]))
+        evidence[doubtful] = _evidence(sums)
+    return np.asarray(pairs[evidence < needed])
 
 
 def _evidence(sums: Array) -> Array:
@@ -44,9 +46,7 @@ def _evidence(sums: Array) -> Array:
     return np.asarray(np.abs(total.real) / np.maximum(error, MODEL_ERROR * sizes + TINY))
 
 
-def _part_sums(
-    unmixing: Array, noise: Array, pairs: list[tuple[int, int]], problem: Problem
-) -> Array:
+def _part_sums(unmixing: Array, noise: Array, pairs: Array, problem: Problem) -> Array:
     """A row of the parts' sizes. Then per pair: its terms t summed by part, Σ|t|² and Σ|t|."""
     variances = np.vecdot(unmixing @ problem.covariance, unmixing)
     unmixing = unmixing / np.sqrt(variances + TINY)[:, None]
@@ -55,7 +55,7 @@ def _part_sums(
     values, local = (rows.compress(problem.used, axis=1) for rows in energy[:2])
     per_part = partial(np.bincount, _parts(problem)[problem.used], minlength=PARTS)
     sums = [np.append(per_part(), [0, 0])]
-    for pair in map(list, pairs):
+    for pair in pairs:
         terms = _fourfold(values[pair], local[pair], covariance[np.ix_(pair, pair)])
         totals = per_part(terms.real) + 1j * per_part(terms.imag)
         sums.append(np.append(totals, [np.vdot(terms, terms), np.abs(terms).sum()]))

@@ -12,7 +12,6 @@ from bsslab.recurrence import chance_pairs
 from bsslab.spectra import light_up_together
 
 COLLAPSED = 0.03  # least singular value of the whitened mixing; uncorrelated sources give 1
-LOOSE = 10  # a pair's firmness, which a few loud coefficients can raise this far by chance
 
 UNSTABLE = "not identifiable"  # as the solver reports it, when halves of the data disagree
 CORRELATED, TOO_FEW = "correlated sources", "too few sources"
@@ -86,8 +85,8 @@ def judge_sparsity(
                 "The sources are not identifiable without them: they are correlated, which biases "
                 "a blind mixing.",
             ]
-    loose = [(i, j) for i, j in np.argwhere(np.triu(firmness < LOOSE))]
-    if pairs := ambiguous_pairs(problem, unmixing) + chance_pairs(problem, unmixing, noise, loose):
+    by_chance = chance_pairs(problem, unmixing, noise, np.log(np.maximum(firmness, 1)))
+    if pairs := [*ambiguous_pairs(problem, unmixing), *by_chance]:
         return "not identifiable", [
             *advice,
             f"Sources {_listed(np.unique(pairs))} are not identifiable: other mixes of them fit as "

@@ -136,6 +136,16 @@ def test_sine_square_and_sawtooth(own_noise, snr):
     )
 
 
+def test_a_few_periods_of_waves_go_to_ica_at_any_phase():
+    scores = []
+    for seed in range(20):
+        time = np.linspace(0, 8, 2000) + seed / 4
+        waves = np.array([np.sin(2 * time), np.sign(np.sin(3 * time)), 2 * (time % 1) - 1])
+        truth = mixed(waves, 3 + seed % 3, 30, seed)
+        scores.append(mixing_criterion(last_iterate(truth.X, 3).mixing, truth.mixing))
+    assert min(scores) > 12
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_random_steps_stay_with_sparsity_though_their_values_are_flat(seed):
     steps = datasets.spike_sources((3, 4000), 0.05, seed).cumsum(axis=1)
@@ -282,6 +292,11 @@ def test_gaussian_sources_with_unlike_spectra_are_not_flagged(seed):
     result = separate(truth.X, 2)
     assert result.converged
     assert mixing_criterion(result.mixing, truth.mixing) > 12
+
+
+def test_small_photos_are_seldom_flagged():
+    pairs = (datasets.photo_pair(size=32, seed=seed).X for seed in range(20))
+    assert sum(last_iterate(X, 2).result.converged for X in pairs) >= 15
 
 
 @pytest.mark.parametrize("seed", range(3))
