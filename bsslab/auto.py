@@ -19,6 +19,7 @@ from bsslab.verdict import UNSTABLE
 
 FIRM, CERTAIN = 30, 1e4  # firmnesses that need no second opinion from wavelets, and from ICA
 BIASES_ICA = 0.05  # the noise's share of the power in some direction
+PLAIN_GAIN = 0.05  # of mutual information, per source
 WAVELETS = ("wavelet", "haar")
 
 
@@ -98,11 +99,13 @@ def _as_flat_sources(request: Request, sparse: Iterate) -> list[Iterate] | None:
     problem, noise = sparse.run.problem, sparse.state.noise
     unstructured = isinstance(problem.transform, Identity)
     # The pixels of photographs are flat too, but too dependent for ICA.
-    open_to_doubt = len(problem.observations.shape) == 1 and _firmness(sparse) < CERTAIN
-    if not (unstructured or open_to_doubt) or not has_flat_direction(problem):
+    if not (unstructured or len(problem.observations.shape) == 1):
         return None
+    certain = not unstructured and _firmness(sparse) > CERTAIN
     tones = isinstance(problem.transform, Lapped) and _firmness(sparse) > FIRM
-    if tones and problem.noise_share(noise) > BIASES_ICA:
+    if tones and (certain or problem.noise_share(noise) > BIASES_ICA):
+        return None
+    if not has_flat_direction(problem):
         return None
 
     def by_ica(method: str) -> list[Iterate]:
@@ -114,17 +117,21 @@ def _as_flat_sources(request: Request, sparse: Iterate) -> list[Iterate] | None:
     steps = by_ica("efica")
     # A smooth signal has few independent samples, so ICA can win by chance; not in every part.
     samples = problem.samples[:, problem.observations.live]
-    gain = min(
-        mutual_information(part, sparse.state.mixing)
-        - mutual_information(part, steps[-1].state.mixing)
-        for part in np.array_split(samples, 1 if unstructured else 3, axis=1)
+    gain = (
+        min(
+            mutual_information(part, sparse.state.mixing)
+            - mutual_information(part, steps[-1].state.mixing)
+            for part in np.array_split(samples, 1 if unstructured else 3, axis=1)
+        )
+        / problem.n_sources
     )
-    if gain <= 0:
+    # Even a firm fit can be wrong, since wavelets hardly see a slow, clean wave.
+    if gain <= certain * PLAIN_GAIN:
         return None
     problem = steps[-1].run.problem
     if problem.subspace.noise is not None and problem.noise_share(noise) > BIASES_ICA:
         steps = by_ica("noisy_ica")
     unmixing = np.linalg.pinv(steps[-1].state.mixing)
     # A few periods of a wave hardly recur, but ICA gains far more on them than on a drift.
-    credit = np.full_like(unmixing, 1 + 5 * gain / len(unmixing))
+    credit = np.full_like(unmixing, 1 + 5 * gain)
     return None if len(chance_pairs(problem, unmixing, noise, credit)) else steps

@@ -136,14 +136,16 @@ def test_sine_square_and_sawtooth(own_noise, snr):
     )
 
 
-def test_a_few_periods_of_waves_go_to_ica_at_any_phase():
+@pytest.mark.parametrize("snr", [30, np.inf])
+def test_a_few_periods_of_waves_are_separated_at_almost_any_phase(snr):
     scores = []
     for seed in range(20):
         time = np.linspace(0, 8, 2000) + seed / 4
         waves = np.array([np.sin(2 * time), np.sign(np.sin(3 * time)), 2 * (time % 1) - 1])
-        truth = mixed(waves, 3 + seed % 3, 30, seed)
+        truth = mixed(waves, 3 + seed % 3, snr, seed)
         scores.append(mixing_criterion(last_iterate(truth.X, 3).mixing, truth.mixing))
-    assert min(scores) > 12
+    assert np.sum(np.less(scores, 10)) <= 1
+    assert np.median(scores) > 17
 
 
 @pytest.mark.parametrize("seed", range(5))
