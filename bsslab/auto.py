@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from bsslab.flat import has_flat_direction, mutual_information
+from bsslab.flat import has_flat_direction, information_gain
 from bsslab.nonnegative.cone import check_sign
 from bsslab.nonnegative.recognise import fills_cone, is_nonnegative, is_physical, looks_nonnegative
 from bsslab.planning import Request, plan_nonnegative, plan_signed
@@ -17,9 +17,9 @@ from bsslab.subspace import RankError
 from bsslab.transforms import Identity, Lapped
 from bsslab.verdict import UNSTABLE
 
-FIRM, CERTAIN = 30, 1e4  # firmnesses that need no second opinion from wavelets, and from ICA
+FIRM, CERTAIN = 30, 1e4  # firmnesses: enough to overrule wavelets, and a small gain by ICA
 BIASES_ICA = 0.05  # the noise's share of the power in some direction
-PLAIN_GAIN = 0.05  # of mutual information, per source
+PLAIN_GAIN = 0.08  # of information
 WAVELETS = ("wavelet", "haar")
 
 
@@ -117,21 +117,17 @@ def _as_flat_sources(request: Request, sparse: Iterate) -> list[Iterate] | None:
     steps = by_ica("efica")
     # A smooth signal has few independent samples, so ICA can win by chance; not in every part.
     samples = problem.samples[:, problem.observations.live]
-    gain = (
-        min(
-            mutual_information(part, sparse.state.mixing)
-            - mutual_information(part, steps[-1].state.mixing)
-            for part in np.array_split(samples, 1 if unstructured else 3, axis=1)
-        )
-        / problem.n_sources
-    )
+    gains = [
+        information_gain(part, sparse.state.mixing, steps[-1].state.mixing)
+        for part in np.array_split(samples, 1 if unstructured else 3, axis=1)
+    ]
     # Even a firm fit can be wrong, since wavelets hardly see a slow, clean wave.
-    if gain <= certain * PLAIN_GAIN:
+    if min(gains) <= 0 or (certain and max(gains) < PLAIN_GAIN):
         return None
     problem = steps[-1].run.problem
     if problem.subspace.noise is not None and problem.noise_share(noise) > BIASES_ICA:
         steps = by_ica("noisy_ica")
     unmixing = np.linalg.pinv(steps[-1].state.mixing)
     # A few periods of a wave hardly recur, but ICA gains far more on them than on a drift.
-    credit = np.full_like(unmixing, 1 + 5 * gain)
+    credit = np.full_like(unmixing, 10 * max(gains) if certain else 5 * min(gains))
     return None if len(chance_pairs(problem, unmixing, noise, credit)) else steps

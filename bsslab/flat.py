@@ -7,7 +7,12 @@ from bsslab.problem import Problem
 from bsslab.structure import kurtosis
 
 
-def mutual_information(samples: Array, mixing: Array) -> float:
+def information_gain(samples: Array, before: Array, after: Array) -> float:
+    """How far the sources' mutual information falls from one mixing to the other, per source."""
+    return (_mutual_information(samples, before) - _mutual_information(samples, after)) / len(after)
+
+
+def _mutual_information(samples: Array, mixing: Array) -> float:
     """That of the sources, up to a constant, from the gaps between quantiles."""
     unmixing = np.linalg.pinv(mixing)
     edges = np.quantile(unmixing @ samples, np.linspace(0.002, 0.998, 41), axis=1)

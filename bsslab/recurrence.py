@@ -11,6 +11,7 @@ import numpy as np
 from bsslab.arrays import TINY, Array
 from bsslab.local import local_energy, sum_neighbours
 from bsslab.problem import Problem
+from bsslab.transforms import Identity
 
 PARTS = 16
 SIGNIFICANT, ENOUGH_CREDIT = 3.3, 2.3  # standard errors
@@ -53,6 +54,8 @@ def _part_sums(unmixing: Array, noise: Array, pairs: Array, problem: Problem) ->
     covariance = unmixing @ problem.noise_covariance(noise) @ unmixing.T
     energy = local_energy(problem, unmixing)
     values, local = (rows.compress(problem.used, axis=1) for rows in energy[:2])
+    if isinstance(problem.transform, Identity):
+        local[:] = 1  # that of smooth samples is their own, and would hide a flat source's edges
     per_part = partial(np.bincount, _parts(problem)[problem.used], minlength=PARTS)
     sums = [np.append(per_part(), [0, 0])]
     for pair in pairs:
