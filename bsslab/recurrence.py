@@ -52,10 +52,13 @@ def _part_sums(unmixing: Array, noise: Array, pairs: Array, problem: Problem) ->
     variances = np.vecdot(unmixing @ problem.covariance, unmixing)
     unmixing = unmixing / np.sqrt(variances + TINY)[:, None]
     covariance = unmixing @ problem.noise_covariance(noise) @ unmixing.T
-    energy = local_energy(problem, unmixing)
-    values, local = (rows.compress(problem.used, axis=1) for rows in energy[:2])
     if isinstance(problem.transform, Identity):
-        local[:] = 1  # that of smooth samples is their own, and would hide a flat source's edges
+        # The local energy of smooth samples is their own, and would hide a flat source's edges.
+        values = unmixing.astype(problem.coefficients.dtype) @ problem.coefficients
+        local = np.ones_like(values)
+    else:
+        values, local, _ = local_energy(problem, unmixing)
+    values, local = (rows.compress(problem.used, axis=1) for rows in (values, local))
     per_part = partial(np.bincount, _parts(problem)[problem.used], minlength=PARTS)
     sums = [np.append(per_part(), [0, 0])]
     for pair in pairs:

@@ -96,6 +96,8 @@ def test_a_source_in_one_small_corner_is_found(monkeypatch, seed):
     truth = datasets.mix(sources * [[[1]], [[1]], [[40]]], TRUTH.mixing, snr=30)
     # Stopping within the default two standard errors moves either score by up to 3 dB.
     assert_as_good(truth, within=2, seed=seed, tol=0.05)
+    whole, result = (separate(truth.X, blockwise=b, seed=seed) for b in (False, True))
+    assert (sdr(result.sources, truth.sources) > sdr(whole.sources, truth.sources) - 2).all()
 
 
 def test_masks_padding_and_dead_channels():
