@@ -344,3 +344,15 @@ def test_voices_can_be_played(notebook):
     with open_lab(notebook, "MixingLab(sources='voices')") as page:
         expect(page.locator(".bsslab audio")).to_have_count(6)
         page.wait_for_function("[...document.querySelectorAll('audio')].every(a => a.duration > 3)")
+
+
+def test_charts_that_begin_hidden_are_drawn_at_their_size(notebook):
+    with open_lab(notebook, "Explorer(data='your own')") as page:
+        lab = page.locator(".bsslab")
+        expect(lab.get_by_role("alert")).to_be_visible()
+        areas = lab.locator("rect.plotarea_background[width]")
+        expect(areas).to_have_count(2)
+        assert [area.get_attribute("width") for area in areas.all()] == ["266", "406"]
+        expect(lab.get_by_text("How many sources?")).to_be_hidden()
+        lab.locator(".bsslab-data select").select_option("Mixed photos")
+        expect(lab.get_by_text("principal direction")).to_be_visible()

@@ -64,6 +64,11 @@ class Chart:
             axis.tick_values = ticks[:: 1 + crowded]
 
 
+def fold(box: widgets.Box, folded: bool) -> None:
+    """Hide or show a box of charts. Under `display: none`, bqplot would measure them as 0 wide."""
+    (box.add_class if folded else box.remove_class)("bsslab-folded")
+
+
 def set_lines(lines: bqplot.Lines, x: Array, y: Array) -> None:
     x, y = np.asarray(x), np.asarray(y)
     if isinstance(lines, bqplot.Lines) and not (y.size and np.isfinite(y[..., -1]).all()):

@@ -23,7 +23,7 @@ from bsslab.methods import METHODS
 from bsslab.palette import NEUTRAL
 from bsslab.result import Separation
 from bsslab.solver import Iterate
-from bsslab.widgets.charts import Chart, set_lines
+from bsslab.widgets.charts import Chart, fold, set_lines
 from bsslab.widgets.controls import choice, seed_box
 from bsslab.widgets.file_picker import FilePicker
 from bsslab.widgets.lab import Lab, button, call, row
@@ -191,7 +191,7 @@ class Explorer(Lab):
         except Exception:
             self._previewed, self._about.value = None, ""
             self._channels.clear()
-            self._charts.layout.display = "none"
+            fold(self._charts, True)
             raise
         if data is not self._previewed:
             self._preview(data)
@@ -229,7 +229,8 @@ class Explorer(Lab):
 
     def _preview(self, data: io.Data) -> None:
         self._clear_result()
-        self._previewed, self._charts.layout.display = None, "none"
+        self._previewed = None
+        fold(self._charts, True)
         values, about = np.asarray(data), repr(data).splitlines()
         shown = report.spread(len(values))
         caption = "Channels" + f" ({len(shown)} of {len(values)})" * (len(shown) < len(values))
@@ -255,7 +256,8 @@ class Explorer(Lab):
         self._mixing.axes[
             0
         ].label = f"channel {f'({data.wavelength_unit})' * bool(spectral and data.wavelength_unit)}"
-        self._previewed, self._charts.layout.display = data, None
+        self._previewed = data
+        fold(self._charts, False)
 
     def _clear_result(self) -> None:
         self._outcome.layout.display = "none"
