@@ -32,6 +32,10 @@ PICTURE = """() => [...document.querySelectorAll('.bsslab img, .bsslab path, .bs
     .map(node => node.src || node.getAttribute('d') || node.textContent).join()"""
 CLIPPED = """lab => [...lab.querySelectorAll('.widget-label, .widget-readout, button')]
     .filter(node => node.scrollWidth > node.clientWidth + 1).map(node => node.textContent)"""
+DOT_RESTS_AT = """x => {
+    const dot = document.querySelector('.bsslab-chart .object_grp').getBoundingClientRect();
+    return !document.querySelector('.bsslab-busy') && Math.abs(dot.x + dot.width / 2 - x) < 2;
+}"""
 ALL_ENABLED = {
     "MixingLab": {"sources": "ge"},
     "GELab": {"noise": 5},
@@ -76,6 +80,8 @@ def run_again(page, source):
     page.keyboard.press("Control+Enter")
     expect(prompt).not_to_have_text(re.compile(rf"\*|{re.escape(earlier)}"))
     page.locator(".bsslab-status").wait_for(state="attached")
+    # bqplot logs errors if a chart leaves the page before it has been measured.
+    expect(page.locator(".bsslab-chart:not(:has(.plotarea_background[width]))")).to_have_count(0)
 
 
 @contextmanager
@@ -248,9 +254,7 @@ def test_an_enlarged_chart_keeps_its_shape_and_can_be_dragged(voila):
         page.mouse.move(x + 30, y, steps=4)
         page.mouse.up()
         expect(page.locator(".bsslab-position .widget-readout")).to_contain_text("32.")
-        at_rest(page)
-        dot = chart.locator(".object_grp").bounding_box()
-        assert dot["x"] + dot["width"] / 2 == pytest.approx(x + 30, abs=2)
+        page.wait_for_function(DOT_RESTS_AT, arg=x + 30)  # each step of the drag moves it again
 
 
 def test_the_dashboards_explorer_takes_a_large_upload_and_lists_no_files(voila, tmp_path):
@@ -317,7 +321,7 @@ def test_clicking_and_brushing_the_sensitivity_map(notebook):
 
         lab.get_by_role("button", name="Brush to zoom").click()
         start, end = (cells.nth(31 * k).bounding_box() for k in (12, 17))
-        page.wait_for_timeout(1000)
+        lab.locator(".selector .overlay").wait_for()
         page.mouse.move(start["x"], start["y"])
         page.mouse.down()
         page.mouse.move(end["x"], end["y"], steps=5)
@@ -350,9 +354,8 @@ def test_charts_that_begin_hidden_are_drawn_at_their_size(notebook):
     with open_lab(notebook, "Explorer(data='your own')") as page:
         lab = page.locator(".bsslab")
         expect(lab.get_by_role("alert")).to_be_visible()
-        areas = lab.locator("rect.plotarea_background[width]")
-        expect(areas).to_have_count(2)
-        assert [area.get_attribute("width") for area in areas.all()] == ["266", "406"]
+        areas = lab.locator(".plotarea_background").all()
+        assert [area.get_attribute("width") for area in areas] == ["266", "406"]
         expect(lab.get_by_text("How many sources?")).to_be_hidden()
         lab.locator(".bsslab-data select").select_option("Mixed photos")
         expect(lab.get_by_text("principal direction")).to_be_visible()

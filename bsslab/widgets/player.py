@@ -106,11 +106,11 @@ class Player:
 
     def _wake(self) -> None:
         if self._worker is None and self._mode is not Mode.PAUSED and self._allowed.is_set():
+            self._signal_busy(True)  # here, so that no later message finds the lab at rest
             self._worker = Thread(target=self._work, name="bsslab-player", daemon=True)
             self._worker.start()
 
     def _work(self) -> None:
-        self._signal_busy(True)
         while True:
             self._pacer.wait()  # before reading the parameters, so that they are the latest
             with self._lock:
