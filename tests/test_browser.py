@@ -359,3 +359,21 @@ def test_charts_that_begin_hidden_are_drawn_at_their_size(notebook):
         expect(lab.get_by_text("How many sources?")).to_be_hidden()
         lab.locator(".bsslab-data select").select_option("Mixed photos")
         expect(lab.get_by_text("principal direction")).to_be_visible()
+
+
+def test_values_set_in_python_are_not_overwritten_by_the_sliders(notebook):
+    source = """lab = CBPLab(snr=20.5)
+lab.observe(lambda _: [setattr(lab, "position", p) for p in (31.74, 32.27)], "pair")
+lab"""
+    with open_lab(notebook, source) as page:
+        nudge(page.locator(".bsslab-pair"))
+        expect(page.locator(".bsslab-position .widget-readout")).to_have_text("32.27")
+        at_rest(page)
+        page.get_by_role("button", name="Copy as Python").click()
+        expect(page.locator(".bsslab-drawer")).to_contain_text(re.compile(r"\[32\.27, .*=20\.5,"))
+        # A slider still answers while it is held.
+        page.locator(".bsslab-position .noUi-handle").hover()
+        page.mouse.down()
+        page.locator(".bsslab-position label").hover()
+        expect(page.locator(".bsslab-drawer pre")).to_have_count(0)
+        page.mouse.up()

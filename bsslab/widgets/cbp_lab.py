@@ -61,7 +61,7 @@ class CBPLab(Lab):
         self._samples = self._signal.add_lines([NEUTRAL], stroke_width=4)
         self._handle = _dots(self._signal, TRUE, 160, enable_move=True, restrict_x=True)
         self._handle.on_drag(self._dragged)
-        self._handle.on_drag_end(self._dragged)
+        self._handle.on_drag_end(self._dropped)
         self._spikes = {
             name: Chart(name, "position (px)", "|α|", SIZE, key)
             for name, key in (("BP", "(dashed: the truth)"), ("CBP", "(cross: the joint fit)"))
@@ -199,6 +199,10 @@ class CBPLab(Lab):
     def _dragged(self, _: object, event: dict[str, Any]) -> None:
         limits: Any = self.traits()["position"]
         self.position = float(np.clip(round(event["point"]["x"], 2), limits.min, limits.max))
+
+    def _dropped(self, mark: object, event: dict[str, Any]) -> None:
+        self._dragged(mark, event)
+        self._handle.x = [self.position]  # past the slider's end, no new run would bring it back
 
 
 def _dots(chart: Chart, colour: str, size: int, **style: Any) -> bqplot.Scatter:

@@ -1,6 +1,6 @@
 """A lab's parameters are traits. Each one says how its control looks."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import count
 from math import floor, log10
 from typing import Any
@@ -59,15 +59,37 @@ def control_for(owner: traitlets.HasTraits, name: str) -> widgets.Widget:
         decimals = max(0, -floor(log10(tags["step"])))
         control = widgets.FloatSlider(step=tags["step"], readout_format=f".{decimals}f", **limits)
     control.description = tags["label"]
+    to_browser = _without_echo(control) if tags.keys() & {"log", "step"} else lambda value: value
 
     def from_browser(value: Any) -> Any:
-        if "log" in tags:  # it sends back a rounded value, which would restart the run
+        if "log" in tags:  # a second view sends a rounded value, which would restart the run
             current = getattr(owner, name)
             return current if abs(log10(value / current)) <= 0.501 * LOG_STEP else value
         return round(value, 10) if "step" in tags else value  # it sends 10.000000000000002 for 10
 
-    traitlets.link((owner, name), (control, "value"), (lambda value: value, from_browser))
+    traitlets.link((owner, name), (control, "value"), (to_browser, from_browser))
     return control.add_class(f"bsslab-{name}")
+
+
+def _without_echo(control: widgets.Widget) -> Callable[[float], float]:
+    """A function that moves the slider, and gives the value back.
+
+    A continuous slider sends its rounded place whenever it is drawn or moved, even by the kernel.
+    That can arrive after a newer value, and undo it. So it is not continuous at those moments.
+    """
+
+    def listen(_: object = None) -> None:
+        control.continuous_update = bool(control._view_count)
+
+    def move(value: float) -> float:
+        with control.hold_sync():
+            control.continuous_update, control.value = False, value
+        listen()
+        return value
+
+    control._view_count = 0  # which asks the browser to count
+    control.observe(listen, "_view_count")
+    return move
 
 
 def _tagged(trait: Any, label: str, **tags: Any) -> Any:
