@@ -39,6 +39,13 @@ def photos(count: int, rng: Rng) -> Array:
     return np.array([np.rot90(photo, rng.integers(4)) for photo in chosen])
 
 
+def spotlit(count: int, rng: Rng) -> Array:
+    """Dark but for one shared patch, so that they are strongly correlated."""
+    rows, columns = np.linspace(-1, 1, 128) - rng.uniform(-0.5, 0.5, (2, 1))
+    light = np.exp(-(((rows[:, None] ** 2 + columns**2) / rng.uniform(0.04, 0.1)) ** 2))
+    return np.array([(photo - photo.min()) * light for photo in photos(count, rng)])
+
+
 def memories(count: int, rng: Rng) -> Array:
     rows = zip((0.98, 0.8, 0.3), white(count, rng), strict=False)
     return np.array([lfilter([1], [1, -memory], noise) for memory, noise in rows])
@@ -77,6 +84,7 @@ KINDS: dict[str, Callable[[int, Rng], Array]] = {
     "Uniform noise": lambda count, rng: rng.random(white(count, rng).shape),
     "Voices": voices,
     "Photos": photos,
+    "Photos under one spotlight": spotlit,
 }
 
 
