@@ -42,6 +42,14 @@ SAME = {
     "full-width brackets": CLEAN.replace(" (ms)", "（ms）"),
     "dates in words": "day," + HEADER + "".join(f"14 Mar 2024,{row}" for row in ROWS),
     "total": CLEAN + "Total,1,2,3\n",
+    "wrapped names": CLEAN.replace("Lead A", '"Lead\nA"').replace("time (ms)", '"time \r\n(ms)"'),
+    "wrapped notes": HEADER[:-1]
+    + ",note\n"
+    + "".join(row[:-1] + ',"moved ""B""\n\n1,2,3,4,5"\n' for row in ROWS),
+    "ditto marks and inches": 'A 5" disc\n'
+    + HEADER[:-1]
+    + ",note\n"
+    + "".join(row[:-1] + (',"\n' if k % 3 else ",ok\n") for k, row in enumerate(ROWS)),
     "minus sign": CLEAN.replace("-", "−"),
 }
 
@@ -64,6 +72,11 @@ def test_reads_as_the_clean_table_does(read, form):
     data = read(SAME[form])
     assert_array_equal(data, X)
     assert (data.channel_names, data.sample_rate) == (NAMES, 250)
+
+
+def test_line_numbers_count_the_breaks_within_cells(read):
+    with pytest.raises(ReadError, match="Line 43 has 2 cells"):
+        read(SAME["wrapped names"].replace(ROWS[-1], "1,2\n"))
 
 
 @pytest.mark.parametrize("matrix", [X, X.T])

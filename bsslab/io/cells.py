@@ -27,6 +27,8 @@ DATE_OR_TIME = re.compile(
     r"|^\d\d?\.? [^\W\d]{3,}\.? \d{4}"
 )
 GROUPED = r"[+\-−]?[1-9]\d{0,2}([%s]\d{3})+"
+# A quote that stands alone in its cell is a ditto mark.
+QUOTED_CELL = re.compile(r'(?<![^,;\t|\n])"(?![,;\t|\n])(?:[^"]++|"")*+"(?![^,;\t|\n])')
 TOTALS = ("total", "totals", "sum", "mean", "average")
 
 
@@ -109,13 +111,26 @@ def _content(text: str) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
     """The numbered lines that have content, and the comments."""
     lines: list[tuple[int, str]] = []
     comments: list[tuple[int, str]] = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(_rows(text), 1):
         if line[:1] in STARTS_OF_NUMBERS:  # the quick case
             lines.append((number, line))
         elif bare := line.strip(' \t,;|"\x1a'):
             remark = bare.startswith(COMMENTS) and not re.match(r"#[A-Z/0]+[!?]|#N/A", bare)
             (comments if remark else lines).append((number, line))
     return lines, comments
+
+
+def _rows(text: str) -> list[str]:
+    """The lines, with breaks in quoted cells as spaces. Empty lines keep the count right."""
+    lines = text.split("\n")
+    if '"' not in text or not any(line.count('"') % 2 for line in lines):
+        return lines
+    # Text that holds a NUL has been refused, so one can stand for a break.
+    marked = QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", "\0"), text)
+    rows = []
+    for row in marked.split("\n"):
+        rows += [re.sub(r" ?\0+", " ", row), *[""] * row.count("\0")]
+    return rows
 
 
 def _delimiter(sample: list[str], decimal: str | None) -> str | None:
