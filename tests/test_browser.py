@@ -253,8 +253,19 @@ def test_an_enlarged_chart_keeps_its_shape_and_can_be_dragged(voila):
         page.mouse.down()
         page.mouse.move(x + 30, y, steps=4)
         page.mouse.up()
-        expect(page.locator(".bsslab-position .widget-readout")).to_contain_text("32.")
+        readout = page.locator(".bsslab-position .widget-readout")
+        expect(readout).to_contain_text("32.")
         page.wait_for_function(DOT_RESTS_AT, arg=x + 30)  # each step of the drag moves it again
+
+        ticks = [chart.locator(".tick", has_text=tick).bounding_box() for tick in ("32", "34")]
+        end = np.mean([tick["x"] + tick["width"] / 2 for tick in ticks])
+        page.mouse.down()
+        page.mouse.move(x + 120, y, steps=4)  # past the slider's end
+        expect(readout).to_have_text("33.00")
+        at_rest(page)
+        page.mouse.move(x + 130, y)
+        page.mouse.up()
+        page.wait_for_function(DOT_RESTS_AT, arg=float(end))
 
 
 def test_the_dashboards_explorer_takes_a_large_upload_and_lists_no_files(voila, tmp_path):

@@ -151,8 +151,4 @@ def test_dragging_the_target_moves_the_slider_and_the_estimates():
     lab._dragged(None, {"point": {"x": 30.504, "y": 3}})
     assert lab.position == 30.5
     assert lab.wait().arrays()["joint_positions"] == pytest.approx([30.5], abs=0.05)
-    lab.position = 33
-    lab.wait()._handle.x = [36]  # as the browser leaves it
-    lab._dropped(None, {"point": {"x": 36, "y": 3}})
-    assert lab.wait()._handle.x == [lab.position] == [33]
     lab.close()

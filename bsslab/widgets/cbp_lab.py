@@ -61,7 +61,8 @@ class CBPLab(Lab):
         self._samples = self._signal.add_lines([NEUTRAL], stroke_width=4)
         self._handle = _dots(self._signal, TRUE, 160, enable_move=True, restrict_x=True)
         self._handle.on_drag(self._dragged)
-        self._handle.on_drag_end(self._dropped)
+        self._handle.on_drag_end(self._dragged)
+        self._handle.observe(self._pin_handle, "x")
         self._spikes = {
             name: Chart(name, "position (px)", "|α|", SIZE, key)
             for name, key in (("BP", "(dashed: the truth)"), ("CBP", "(cross: the joint fit)"))
@@ -200,9 +201,9 @@ class CBPLab(Lab):
         limits: Any = self.traits()["position"]
         self.position = float(np.clip(round(event["point"]["x"], 2), limits.min, limits.max))
 
-    def _dropped(self, mark: object, event: dict[str, Any]) -> None:
-        self._dragged(mark, event)
-        self._handle.x = [self.position]  # past the slider's end, no new run would bring it back
+    def _pin_handle(self, _: object) -> None:
+        """Dropped past the slider's end, it starts no run that would draw it again."""
+        self._handle.x = np.array([self.position], np.float32)
 
 
 def _dots(chart: Chart, colour: str, size: int, **style: Any) -> bqplot.Scatter:
