@@ -254,7 +254,7 @@ def test_an_enlarged_chart_keeps_its_shape_and_can_be_dragged(voila):
         page.mouse.move(x + 30, y, steps=4)
         page.mouse.up()
         readout = page.locator(".bsslab-position .widget-readout")
-        expect(readout).to_contain_text("32.")
+        expect(readout).to_contain_text(re.compile(r"32\.[23]"))  # the last step, not one before
         page.wait_for_function(DOT_RESTS_AT, arg=x + 30)  # each step of the drag moves it again
 
         ticks = [chart.locator(".tick", has_text=tick).bounding_box() for tick in ("32", "34")]
